@@ -1,0 +1,1 @@
+"""PyTorch on AMD GPUs from hashed locks."""

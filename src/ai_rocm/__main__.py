@@ -1,0 +1,5 @@
+import sys
+
+from ai_rocm.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Arguments, rendering and the one error boundary."""

@@ -1,0 +1,76 @@
+"""The entry point, and the one place where failures become messages."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from ai_rocm import log
+from ai_rocm.cli.output import Output
+from ai_rocm.cli.parser import parse
+from ai_rocm.errors import AiRocmError, BadInput
+from ai_rocm.redact import mask
+from ai_rocm.version import __version__
+
+INTERRUPTED = 130
+
+
+def _explain(error: Exception) -> AiRocmError:
+    if isinstance(error, AiRocmError):
+        return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        hint = "Free some space (`ai-rocm cache prune` may help), then run the same command again."
+        return AiRocmError("The disk is full", evidence=[str(error)], hint=hint)
+    if isinstance(error, OSError):
+        hint = "Check that the path exists and that you may write there, then run the same command again."
+        return AiRocmError("The system refused a file operation", evidence=[str(error)], hint=hint)
+    return AiRocmError(
+        "ai-rocm met a fault of its own",
+        evidence=[f"{type(error).__name__}: {error}"],
+        hint="Please report it, with the log.",
+    )
+
+
+def _report(error: Exception, out: Output) -> int:
+    import traceback
+
+    explained = _explain(error)
+    out.error(explained)
+    if not isinstance(explained, BadInput):
+        log.log("".join(traceback.format_exception(error)))
+        if path := log.save():
+            print(f"log: {path}", file=sys.stderr)
+    if out.as_json and not out.wrote_json:
+        evidence = [mask(line) for line in explained.evidence]
+        hint = explained.hint and mask(explained.hint)
+        out.json({"error": {"message": mask(explained.message), "evidence": evidence, "hint": hint}})
+    return explained.exit_status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if argv is None else list(argv)
+    for stream in (sys.stdout, sys.stderr):
+        # A legacy Windows code page cannot show every name in a path.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    out = Output(as_json="--json" in arguments)
+    try:
+        command, args = parse(arguments)
+        out = Output(as_json=args.json, verbosity=args.verbose - args.quiet, assume_yes=args.yes)
+        if args.verbose:
+            log.listen(lambda line: out.status(line, "dim"))
+        log.log(f"ai-rocm {__version__} on {sys.platform}: {' '.join(arguments)}")
+        status: int = command.run(args, out)
+    except KeyboardInterrupt:
+        print("\nInterrupted. Run the same command again to carry on.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader (`| head`) has seen enough; Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        return _report(error, out)
+    return status

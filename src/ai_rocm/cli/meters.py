@@ -1,0 +1,93 @@
+"""Progress as bars for a terminal, and as plain lines for a log."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ai_rocm.progress import Progress, human_size
+from ai_rocm.redact import mask
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import TaskID
+
+# Smaller files are done before anyone could read their line.
+_WORTH_SHOWING = 5_000_000
+
+
+class Lines(Progress):
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write = write
+        self._turn = threading.Lock()
+        self._sizes: dict[str, int] = {}
+
+    def step(self, text: str) -> None:
+        with self._turn:
+            self._write(text)
+
+    def note(self, text: str) -> None:
+        self.step(text)
+
+    def transfer_started(self, filename: str, size: int | None, done: int = 0) -> None:
+        self._sizes[filename] = done
+
+    def transferred(self, filename: str, count: int) -> None:
+        with self._turn:
+            self._sizes[filename] = self._sizes.get(filename, 0) + count
+
+    def transfer_finished(self, filename: str) -> None:
+        if (size := self._sizes.pop(filename, 0)) >= _WORTH_SHOWING:
+            self.step(f"  {filename} ({human_size(size)})")
+
+
+class Bars(Progress):
+    """A line for each step, and below it a bar for each large file under way."""
+
+    def __init__(self, console: Console) -> None:
+        from rich import progress, table
+
+        name = table.Column(no_wrap=True, overflow="crop", width=24)
+        self._bars = progress.Progress(
+            progress.TextColumn("  {task.description}", markup=False, table_column=name),
+            progress.BarColumn(bar_width=None),
+            progress.DownloadColumn(),
+            progress.TransferSpeedColumn(),
+            progress.TimeRemainingColumn(compact=True),
+            console=console,
+            transient=True,
+            expand=True,
+            redirect_stdout=False,
+        )
+        self._tasks: dict[str, TaskID] = {}
+        self._turn = threading.Lock()
+
+    def __enter__(self) -> Bars:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.stop()
+
+    def step(self, text: str) -> None:
+        self._bars.console.print(mask(text))
+
+    def note(self, text: str) -> None:
+        self._bars.console.print(mask(text), style="yellow")
+
+    def transfer_started(self, filename: str, size: int | None, done: int = 0) -> None:
+        self.transfer_finished(filename)
+        if size is None or size >= _WORTH_SHOWING:
+            with self._turn:
+                self._tasks[filename] = self._bars.add_task(filename, total=size, completed=done)
+
+    def transferred(self, filename: str, count: int) -> None:
+        with self._turn:
+            if filename in self._tasks:
+                self._bars.advance(self._tasks[filename], count)
+
+    def transfer_finished(self, filename: str) -> None:
+        with self._turn:
+            if filename in self._tasks:
+                self._bars.remove_task(self._tasks.pop(filename))

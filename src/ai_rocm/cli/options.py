@@ -1,0 +1,83 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ai_rocm.environments import DEFAULT_NAME, find_environment, known_environments
+from ai_rocm.errors import AiRocmError
+from ai_rocm.layout import BACKENDS, PLATFORMS
+
+
+def word(text: str) -> str:
+    return text.strip().lower()
+
+
+def words(text: str) -> list[str]:
+    # PowerShell turns `a,b` into `a b`.
+    return text.lower().replace(",", " ").split()
+
+
+def user_path(text: str) -> Path:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def add_environment_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("Which environment").add_mutually_exclusive_group()
+    group.add_argument("-n", "--name", help=f"by name (default: the active one, else {DEFAULT_NAME})")
+    group.add_argument("-p", "--prefix", type=user_path, metavar="DIR", help="by folder")
+
+
+def add_choice_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("Overriding the choice").add_argument
+    add("--machine", type=user_path, metavar="FILE", help="use a file from `detect --save`, not this machine")
+    add("--platform", type=word, choices=PLATFORMS, metavar="NAME", help=", ".join(PLATFORMS))
+    add("--backend", type=word, choices=BACKENDS, metavar="NAME", help=", ".join(BACKENDS))
+    add(
+        "--gfx",
+        type=words,
+        action="extend",
+        default=[],
+        metavar="TARGET",
+        help="a GPU target such as gfx1100; repeatable",
+    )
+    add("--rocm", type=word, metavar="VERSION", help="a ROCm release from `ai-rocm list`")
+    add(
+        "--with",
+        type=words,
+        action="extend",
+        dest="stacks",
+        metavar="STACK,...",
+        help="llm, diffusion, devel, or none",
+    )
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("Where files come from").add_argument
+    add("--offline", action="store_true", help="use the cache alone")
+    add(
+        "--find-links",
+        type=user_path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="take files from this folder when their hash matches; repeatable",
+    )
+    add("--require-hashes", action="store_true", help="refuse files whose hash nobody has recorded")
+
+
+def required_environment(args: argparse.Namespace) -> Path:
+    """The existing environment that `--name` or `--prefix` means."""
+    prefix = find_environment(args.name, args.prefix)
+    if prefix is not None and prefix.is_dir():
+        return prefix
+    raise AiRocmError(
+        f"There is no environment at {prefix}"
+        if prefix
+        else f"There is no environment named {args.name or DEFAULT_NAME}",
+        evidence=[f"{known.name} is at {known}" for known in known_environments()],
+        hint="Run `ai-rocm install` to make one, or pick another with --name or --prefix.",
+    )

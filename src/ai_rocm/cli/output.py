@@ -1,0 +1,147 @@
+"""Everything that we print. rich is imported only for a terminal, because it is slow to load."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+from ai_rocm.errors import AiRocmError
+from ai_rocm.progress import Progress
+from ai_rocm.redact import mask
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+class Output:
+    """Results go to standard output and commentary to standard error.
+
+    With `--json`, standard output holds one document and all text joins the commentary.
+    Styles are rich's ("bold", "green", "dim"); text is never read as markup.
+    """
+
+    def __init__(self, *, as_json: bool = False, verbosity: int = 0, assume_yes: bool = False) -> None:
+        self.as_json = as_json
+        self.verbosity = verbosity
+        self.assume_yes = assume_yes
+        self.wrote_json = False
+        self._consoles: dict[TextIO, Console] = {}
+
+    @property
+    def _results(self) -> TextIO:
+        return sys.stderr if self.as_json else sys.stdout
+
+    @property
+    def interactive(self) -> bool:
+        """Whether a question may be asked."""
+        return not self.assume_yes and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+    def _console(self, stream: TextIO) -> Console:
+        from rich.console import Console
+
+        if stream not in self._consoles:
+            self._consoles[stream] = Console(file=stream, markup=False, highlight=False, emoji=False)
+        return self._consoles[stream]
+
+    def _line(self, stream: TextIO, label: str, style: str | None, text: str, *, wrap: bool = True) -> None:
+        """A styled label, then text that wraps between words and hangs under its first line."""
+        text = mask(text)
+        if not stream.isatty():
+            print(label + text, file=stream, flush=True)
+            return
+        import textwrap
+
+        from rich.text import Text
+
+        console = self._console(stream)
+        if wrap:
+            width = max(console.width - len(label) - 1, 20)
+            lines = [
+                part
+                for line in text.split("\n")
+                for part in textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False) or [""]
+            ]
+            text = ("\n" + " " * len(label)).join(lines)
+        parts = [(label, style or ""), (text, "" if label.strip() else style or "")]
+        console.print(Text.assemble(*parts), soft_wrap=True)
+
+    def say(self, text: str = "", style: str | None = None, *, indent: int = 0) -> None:
+        """A result, printed even with --quiet."""
+        self._line(self._results, " " * indent, style, text)
+
+    def verbatim(self, text: str) -> None:
+        """A result to copy, such as a report or a script: never wrapped or styled."""
+        print(mask(text), file=self._results, flush=True)
+
+    def command(self, text: str) -> None:
+        """A line for the user to type."""
+        self._line(self._results, "    ", "bold cyan", text, wrap=False)
+
+    def labelled(self, label: str, text: str, style: str | None = "bold") -> None:
+        self._line(self._results, label, style, text)
+
+    def fields(self, rows: Iterable[tuple[str, str]], *, indent: int = 2) -> None:
+        """Aligned pairs of label and value."""
+        pairs = list(rows)
+        width = max((len(label) for label, _ in pairs), default=0)
+        for label, value in pairs:
+            self.labelled(f"{' ' * indent}{label:<{width}}  ", value)
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        """Aligned columns; only the last one wraps, so put the long text there."""
+        lines = [header, *rows]
+        widths = [max(len(line[column]) for line in lines) for column in range(len(header) - 1)]
+        for line in lines:
+            start = "".join(f"{mask(cell):<{width}}  " for cell, width in zip(line, widths, strict=False))
+            if line is header:
+                self._line(self._results, "", "bold", start + line[-1], wrap=False)
+            else:
+                self._line(self._results, start, None, line[-1])
+
+    def json(self, document: object) -> None:
+        print(json.dumps(document, indent=2), flush=True)
+        self.wrote_json = True
+
+    def status(self, text: str, style: str | None = None) -> None:
+        """Commentary, which --quiet drops."""
+        if self.verbosity >= 0:
+            self._line(sys.stderr, "", style, text)
+
+    def warn(self, text: str) -> None:
+        self._line(sys.stderr, "warning: ", "bold yellow", text)
+
+    def error(self, error: AiRocmError) -> None:
+        self._line(sys.stderr, "error: ", "bold red", error.message)
+        for line in error.evidence:
+            self._line(sys.stderr, "  ", None, line, wrap=False)
+        if error.hint:
+            self._line(sys.stderr, "hint: ", "bold cyan", error.hint)
+
+    def confirm(self, question: str, *, default: bool, unattended: bool) -> bool:
+        """Ask on a terminal, where Enter means `default`. Elsewhere, or with --yes, answer `unattended`."""
+        if not self.interactive:
+            return unattended
+        self._line(sys.stderr, "", "bold", question)
+        while True:
+            print("[Y/n] " if default else "[y/N] ", end="", file=sys.stderr, flush=True)
+            typed = sys.stdin.readline()
+            answer = typed.strip().lower()
+            if not typed or answer in ("", "y", "yes", "n", "no"):
+                return bool(typed) and (answer.startswith("y") if answer else default)
+
+    @contextmanager
+    def progress(self) -> Iterator[Progress]:
+        """Bars on a terminal, plain lines elsewhere."""
+        from ai_rocm.cli.meters import Bars, Lines
+
+        if self.verbosity < 0:
+            yield Progress()
+        elif sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            with Bars(self._console(sys.stderr)) as bars:
+                yield bars
+        else:
+            yield Lines(self.status)

@@ -1,0 +1,1 @@
+"""Finding out why an environment does not work."""

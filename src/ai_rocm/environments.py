@@ -1,0 +1,53 @@
+"""The list of environments that we made, so that a name is found without asking conda."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ai_rocm.files import write_atomic
+from ai_rocm.layout import home
+from ai_rocm.receipt import receipt_path
+
+DEFAULT_NAME = "ai-rocm"
+
+
+def _entry(prefix: Path) -> Path:
+    import hashlib  # Slow to import, and only a change needs it.
+
+    # A file each, so that two installs at once cannot lose one another's entry.
+    return home() / "environments" / f"{hashlib.sha256(os.fsencode(prefix)).hexdigest()[:16]}.path"
+
+
+def remember(prefix: Path) -> None:
+    if not _entry(prefix).exists():
+        write_atomic(_entry(prefix), os.fsencode(prefix))
+
+
+def forget(prefix: Path) -> None:
+    _entry(prefix).unlink(missing_ok=True)
+
+
+def known_environments() -> list[Path]:
+    prefixes = (Path(os.fsdecode(entry.read_bytes())) for entry in home().glob("environments/*.path"))
+    return sorted(prefix for prefix in prefixes if receipt_path(prefix).is_file())
+
+
+def active_environment() -> Path | None:
+    """The activated conda environment, if we made it or our conda packages are in it."""
+    if not (active := os.environ.get("CONDA_PREFIX")):
+        return None
+    prefix = Path(active)
+    hooked = (prefix / "etc" / "conda" / "activate.d" / "ai-rocm.sh").is_file()
+    return prefix if hooked or receipt_path(prefix).is_file() else None
+
+
+def find_environment(name: str | None = None, prefix: Path | None = None) -> Path | None:
+    """The folder that `--name` and `--prefix` mean, or None if no environment has that name."""
+    if prefix is not None:
+        return Path(os.path.abspath(prefix.expanduser()))
+    active = active_environment()
+    if active and name in (None, active.name):
+        return active
+    wanted = os.path.normcase(name or DEFAULT_NAME)
+    return next((known for known in known_environments() if os.path.normcase(known.name) == wanted), None)

@@ -1,0 +1,34 @@
+"""Failures that we expect, in the shape that the user reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class AiRocmError(Exception):
+    """What failed, the evidence, and what to try."""
+
+    exit_status = 1
+
+    def __init__(self, message: str, *, evidence: Iterable[str] = (), hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.evidence = tuple(evidence)
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return "\n".join([self.message, *self.evidence, *([self.hint] if self.hint else [])])
+
+
+class BadInput(AiRocmError):
+    """An argument or a file that the user can correct."""
+
+    exit_status = 2
+
+
+class Notice(NamedTuple):
+    """A warning that stops nothing. Its code is stable; its message includes the remedy."""
+
+    code: str
+    message: str

@@ -1,0 +1,145 @@
+"""Reading files as people really save them, and writing files so that nothing is lost."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ai_rocm.errors import AiRocmError, BadInput
+
+T = TypeVar("T")
+
+MIB = 1024 * 1024
+# Access denied, sharing and lock violation: how Windows says that a virus scanner has the file open.
+_IN_USE = (5, 32, 33)
+
+
+def decode_text(raw: bytes) -> str:
+    """Text with plain line feeds, from UTF-8, UTF-16 (PowerShell's default) or Notepad's "ANSI"."""
+    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in raw[:2]:
+        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    else:
+        encoding = "utf-8-sig"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError:
+        text = raw.decode("mbcs" if os.name == "nt" else "cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
+
+
+def read_text(path: Path, what: str, limit: int = MIB) -> str:
+    """The text of a user's file. `what` names its kind in errors; `limit` is in bytes."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limit + 1)
+    except OSError as error:
+        reason = "it is a folder" if path.is_dir() else error.strerror
+        raise BadInput(f"Cannot read the {what} {path}: {reason}", hint="Check the path.") from None
+    if len(raw) > limit:
+        raise BadInput(
+            f"The {what} {path} is larger than the limit of {limit / MIB:g} MiB",
+            hint=f"Check that this is the {what} you meant.",
+        )
+    return decode_text(raw)
+
+
+def parse_json(text: str, origin: str) -> dict[str, Any]:
+    """The JSON object in `text`. `origin` starts the error, as in "The lock x.json"."""
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        line = text.split("\n")[error.lineno - 1]
+        excerpt = line[max(0, error.colno - 40) : error.colno + 30].strip()
+        raise BadInput(
+            f"{origin} is not valid JSON" if text.strip() else f"{origin} is empty",
+            evidence=[f"line {error.lineno}, column {error.colno}: {error.msg}", *filter(None, [excerpt])],
+            hint="Correct that place in a text editor, or save the file anew.",
+        ) from None
+    except (RecursionError, ValueError):
+        raise BadInput(f"{origin} is nested too deeply or holds an absurd number") from None
+    if not isinstance(document, dict):
+        raise BadInput(f"{origin} must hold one JSON object, in braces")
+    return document
+
+
+def read_json(path: Path, what: str, limit: int = MIB) -> dict[str, Any]:
+    return parse_json(read_text(path, what, limit), f"The {what} {path}")
+
+
+def check_format(document: Mapping[str, Any], newest: int, origin: str) -> int:
+    """The document's format version, which must be one that this release can read."""
+    version = str(document.get("format")).strip().removesuffix(".0")
+    if not (version.isascii() and version.isdigit()) or int(version) < 1:
+        raise BadInput(f'{origin} has no valid "format" number', hint="Check that ai-rocm wrote this file.")
+    if int(version) > newest:
+        raise BadInput(
+            f"{origin} has format {version}, and this ai-rocm reads formats up to {newest}",
+            hint="Update ai-rocm, then try again.",
+        )
+    return int(version)
+
+
+def patiently(action: Callable[[], T], seconds: float = 30.0) -> T:
+    """Run `action`, again and again while Windows says that its file is in use."""
+    deadline = time.monotonic() + seconds
+    pause = 0.05
+    while True:
+        try:
+            return action()
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            if time.monotonic() >= deadline:
+                raise AiRocmError(
+                    "A file is in use by another program, or you may not change it",
+                    evidence=[str(error)],
+                    hint="Close programs that use this environment (or wait for the virus scan), then retry.",
+                ) from error
+        time.sleep(pause)
+        pause = min(pause * 2, 2.0)
+
+
+def write_atomic(path: Path, content: str | bytes, *, executable: bool = False) -> None:
+    """Replace `path` in one step: a reader sees the old content or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with staged.open("xb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        if executable:
+            staged.chmod(0o755)
+        patiently(lambda: staged.replace(path))
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def write_json(path: Path, document: object) -> None:
+    write_atomic(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+
+
+def remove_tree(folder: Path) -> None:
+    """Delete a folder that we made, read-only files included. A missing one is fine."""
+    import shutil  # Slow to import, and activation never needs it.
+
+    def remove() -> None:
+        try:
+            shutil.rmtree(folder)
+        except PermissionError:
+            for path in folder.rglob("*"):
+                if not path.is_symlink():
+                    path.chmod(path.stat().st_mode | 0o200)
+            shutil.rmtree(folder)
+
+    if folder.exists():
+        patiently(remove)

@@ -1,0 +1,70 @@
+"""Where things are: our home, the files that we ship, and the parts of an environment."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+WINDOWS = os.name == "nt"
+PYTHON_VERSION = "3.12"
+PLATFORMS = ("win-64", "linux-64", "linux-aarch64", "osx-arm64")
+BACKENDS = ("rocm", "directml", "cuda", "cpu")
+PACKAGE_DIR = Path(__file__).parent
+MANAGER_FOLDER = "manager"
+
+
+def home() -> Path:
+    """The folder for our cache and tools. bootstrap.py repeats this rule, since it runs before us."""
+    if chosen := os.environ.get("AI_ROCM_HOME", "").strip().strip('"'):
+        return Path(os.path.abspath(os.path.expanduser(chosen)))
+    running = Path(sys.prefix)
+    if running.name == MANAGER_FOLDER and state_dir(running).is_dir():
+        return running.parent
+    default = Path.home() / ".ai-rocm"
+    if WINDOWS and (not str(default).isascii() or " " in str(default) or len(str(default)) > 50):
+        return Path(os.environ.get("SYSTEMDRIVE", "C:") + "\\ai-rocm")
+    return default
+
+
+def shipped(name: str) -> Path:
+    """`envs`, `activate.d`, `deactivate.d` or `bootstrap.py`: inside the package once it is installed."""
+    packaged = PACKAGE_DIR / "_data"
+    return (packaged if packaged.is_dir() else PACKAGE_DIR.parent.parent) / name
+
+
+def python_in(prefix: Path) -> Path:
+    return prefix / "python.exe" if WINDOWS else prefix / "bin" / "python"
+
+
+def scripts_in(prefix: Path) -> Path:
+    return prefix / ("Scripts" if WINDOWS else "bin")
+
+
+def site_packages_in(prefix: Path) -> Path:
+    if WINDOWS:
+        return prefix / "Lib" / "site-packages"
+    ours = prefix / "lib" / f"python{PYTHON_VERSION}" / "site-packages"
+    # An environment that we did not make can have any Python.
+    return ours if ours.is_dir() else next(prefix.glob("lib/python3.*/site-packages"), ours)
+
+
+def path_entries(prefix: Path) -> list[Path]:
+    """What conda puts in front of PATH on activation."""
+    if not WINDOWS:
+        return [prefix / "bin"]
+    inside = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")
+    return [prefix / folder for folder in inside]
+
+
+def state_dir(prefix: Path) -> Path:
+    """Holds an environment's receipt, lock and settings."""
+    return prefix / "etc" / "ai-rocm"
+
+
+def lock_in(prefix: Path) -> Path:
+    return state_dir(prefix) / "lock.json"
+
+
+def previous_lock_in(prefix: Path) -> Path:
+    return state_dir(prefix) / "previous-lock.json"

@@ -1,0 +1,1 @@
+"""Locks: their model, the shipped layers, solving and standard exports."""

@@ -1,0 +1,1 @@
+"""Making a folder hold exactly what a lock says."""

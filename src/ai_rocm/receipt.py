@@ -1,0 +1,66 @@
+"""The receipt: what we put into an environment, and the facts of the machine that it is on."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ai_rocm.errors import BadInput
+from ai_rocm.files import MIB, check_format, read_json, write_json
+from ai_rocm.layout import state_dir
+
+FORMAT = 1
+
+
+class Receipt(NamedTuple):
+    platform: str
+    backend: str
+    complete: bool = False  # False from a sync's first change to its last
+    rocm: str | None = None
+    gfx: tuple[str, ...] = ()  # the main card's target first
+    stacks: tuple[str, ...] = ()
+    app: str | None = None
+    home: str = ""
+    manager: str = ""  # the Python that the launcher starts
+    product: str = ""  # identifies the copy of ai-rocm inside
+    lock_digest: str = ""  # of the lock that was asked for, before sealing
+    conda: tuple[str, ...] = ()  # names of the packages that we own
+    pip: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # what we wrote besides packages, relative to the prefix
+    options: tuple[str, ...] = ()  # the user's overrides, which a later bare `install` keeps
+    guard: bool = True
+    card: str | None = None
+    wsl: bool = False
+    device_mask: str | None = None  # the HIP_VISIBLE_DEVICES that gives the chosen cards
+    fingerprint: str | None = None  # of the hardware and driver that the mask was found on
+    verified: bool = False
+
+
+def receipt_path(prefix: Path) -> Path:
+    return state_dir(prefix) / "receipt.json"
+
+
+def read_receipt(prefix: Path) -> Receipt | None:
+    """None where the folder is not one of our environments."""
+    path = receipt_path(prefix)
+    if not path.is_file():
+        return None
+    document = read_json(path, "receipt", 8 * MIB)
+    check_format(document, FORMAT, f"The receipt {path}")
+    fields: dict[str, Any] = {}
+    for name in Receipt._fields:
+        default = Receipt._field_defaults.get(name, "")
+        value = document.get(name, Receipt._field_defaults.get(name))
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            value = tuple(value)
+        if not isinstance(value, (str, type(None)) if default is None else type(default)):
+            raise BadInput(
+                f'The receipt {path} has a wrong or missing "{name}"',
+                hint="Run `ai-rocm repair` to write it anew.",
+            )
+        fields[name] = value
+    return Receipt(**fields)
+
+
+def write_receipt(prefix: Path, receipt: Receipt) -> None:
+    write_json(receipt_path(prefix), {"format": FORMAT, **receipt._asdict()})

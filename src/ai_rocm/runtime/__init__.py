@@ -1,0 +1,1 @@
+"""Helpers for users' own code. Standard library and torch only."""

@@ -1,0 +1,1 @@
+"""The variable policy. Standard library only, because activation hooks run it."""

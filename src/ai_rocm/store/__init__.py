@@ -1,0 +1,1 @@
+"""Verified files: downloads, the cache by hash, and bundles."""
