@@ -1,0 +1,75 @@
+"""Running other programs: logged, with no shell and no terminal."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ai_rocm.errors import AiRocmError
+from ai_rocm.files import decode_text
+from ai_rocm.log import log
+
+Command = Sequence[str | Path]
+
+
+class Completed(NamedTuple):
+    status: int | None  # None after a timeout
+    stdout: str
+    stderr: str
+
+    def last_lines(self, count: int = 12) -> list[str]:
+        return [line for line in (self.stderr.strip() or self.stdout).splitlines() if line.strip()][-count:]
+
+
+def run(
+    command: Command,
+    *,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    cwd: Path | None = None,
+    input: str = "",
+) -> Completed:
+    """A program that cannot start counts as one that failed with status 127."""
+    arguments = [os.fspath(part) for part in command]
+    log(f"run {subprocess.list2cmdline(arguments)}")
+    status: int | None
+    try:
+        done = subprocess.run(
+            arguments, env=env, cwd=cwd, input=input.encode(), capture_output=True, timeout=timeout
+        )
+        status, stdout, stderr = done.returncode, done.stdout, done.stderr
+    except subprocess.TimeoutExpired as expired:
+        status, stdout, stderr = None, expired.stdout or b"", expired.stderr or b""
+    except OSError as error:
+        status, stdout, stderr = 127, b"", str(error).encode()
+    completed = Completed(status, decode_text(stdout), decode_text(stderr))
+    log(f"status {status}\n{completed.stderr[-20_000:]}".rstrip())
+    return completed
+
+
+def run_checked(
+    command: Command,
+    what: str,
+    *,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    cwd: Path | None = None,
+    input: str = "",
+    hint: str | None = None,
+) -> Completed:
+    """`what` names the work in the error, as in "Installing the wheels"."""
+    completed = run(command, env=env, timeout=timeout, cwd=cwd, input=input)
+    if completed.status != 0:
+        outcome = "took too long" if completed.status is None else "failed"
+        raise AiRocmError(f"{what} {outcome}", evidence=completed.last_lines(), hint=hint)
+    return completed
+
+
+def uv_path() -> Path:
+    """The uv that came with us, never one from PATH."""
+    import uv
+
+    return Path(uv.find_uv_bin())
