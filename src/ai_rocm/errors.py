@@ -27,6 +27,10 @@ class BadInput(AiRocmError):
     exit_status = 2
 
 
+class NewerFormat(BadInput):
+    """A file from a later release. It is not damaged, so nothing may replace it."""
+
+
 class Notice(NamedTuple):
     """A warning that stops nothing. Its code is stable; its message includes the remedy."""
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ai_rocm.errors import AiRocmError, BadInput
+from ai_rocm.errors import AiRocmError, BadInput, NewerFormat
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ def check_format(document: Mapping[str, Any], newest: int, origin: str) -> int:
     if not (version.isascii() and version.isdigit()) or int(version) < 1:
         raise BadInput(f'{origin} has no valid "format" number', hint="Check that ai-rocm wrote this file.")
     if int(version) > newest:
-        raise BadInput(
+        raise NewerFormat(
             f"{origin} has format {version}, and this ai-rocm reads formats up to {newest}",
             hint="Update ai-rocm, then try again.",
         )

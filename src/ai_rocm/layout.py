@@ -14,13 +14,17 @@ PACKAGE_DIR = Path(__file__).parent
 MANAGER_FOLDER = "manager"
 
 
+def running_in_manager() -> bool:
+    """Whether this is the Python that bootstrap.py installed for us."""
+    return Path(sys.prefix).name == MANAGER_FOLDER and state_dir(Path(sys.prefix)).is_dir()
+
+
 def home() -> Path:
-    """The folder for our cache and tools. bootstrap.py repeats this rule, since it runs before us."""
+    """The folder for our cache and tools."""
     if chosen := os.environ.get("AI_ROCM_HOME", "").strip().strip('"'):
         return Path(os.path.abspath(os.path.expanduser(chosen)))
-    running = Path(sys.prefix)
-    if running.name == MANAGER_FOLDER and state_dir(running).is_dir():
-        return running.parent
+    if running_in_manager():
+        return Path(sys.prefix).parent
     default = Path.home() / ".ai-rocm"
     if WINDOWS and (not str(default).isascii() or " " in str(default) or len(str(default)) > 50):
         return Path(os.environ.get("SYSTEMDRIVE", "C:") + "\\ai-rocm")

@@ -72,4 +72,6 @@ def uv_path() -> Path:
     """The uv that came with us, never one from PATH."""
     import uv
 
-    return Path(uv.find_uv_bin())
+    # bootstrap.py unpacks uv beside its module; uv's own search would prefer the starting Python's.
+    beside = Path(uv.__file__).parents[1] / "bin" / ("uv.exe" if os.name == "nt" else "uv")
+    return beside if beside.is_file() else Path(uv.find_uv_bin())

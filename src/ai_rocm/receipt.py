@@ -10,6 +10,8 @@ from ai_rocm.files import MIB, check_format, read_json, write_json
 from ai_rocm.layout import state_dir
 
 FORMAT = 1
+# The options of an environment that came from a lock file, a bundle, an app or a rollback.
+KEEP_LOCK = ("--lock",)
 
 
 class Receipt(NamedTuple):
@@ -23,7 +25,6 @@ class Receipt(NamedTuple):
     home: str = ""
     manager: str = ""  # the Python that the launcher starts
     product: str = ""  # identifies the copy of ai-rocm inside
-    lock_digest: str = ""  # of the lock that was asked for, before sealing
     conda: tuple[str, ...] = ()  # names of the packages that we own
     pip: tuple[str, ...] = ()
     files: tuple[str, ...] = ()  # what we wrote besides packages, relative to the prefix
@@ -34,6 +35,8 @@ class Receipt(NamedTuple):
     device_mask: str | None = None  # the HIP_VISIBLE_DEVICES that gives the chosen cards
     fingerprint: str | None = None  # of the hardware and driver that the mask was found on
     verified: bool = False
+    conda_tool: str | None = None  # the conda, mamba or micromamba that was asked for its folders
+    by_name: bool = False  # whether that tool finds the environment by its name
 
 
 def receipt_path(prefix: Path) -> Path:
