@@ -15,7 +15,7 @@ Options
 
 Looking
     index.files                                   every `File`: name, version, filename, data, sha256, size,
-                                                  path, rocm, platform ("any" for the sdist), requires, targets
+                                                  path, rocm, platform (the sdist: "any"), requires, targets
     index.file("torch", "win-64", "10.0.0")       one of them; platform and release may go when only one fits
     index.files_for("linux-64", ["gfx1100"])      what an install needs
     index.url + file.path                         its address; `file.amd_url` is the one that a lock holds

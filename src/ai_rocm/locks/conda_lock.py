@@ -1,0 +1,239 @@
+"""Reading a lock from the user: one of ours, or a conda-lock.yml (CEP 37)."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+from urllib.parse import unquote, urlsplit
+
+from ai_rocm.errors import BadInput
+from ai_rocm.files import check_format, parse_json, read_text
+from ai_rocm.locks.model import SIZE_LIMIT, Lock, normalize, parse_lock
+from ai_rocm.log import log
+from ai_rocm.redact import strip_credentials
+
+# What conda-lock.yml has no field for goes into its custom_metadata, under these keys.
+FORMAT = 1
+PREFIX = "ai-rocm."
+FILE_PREFIX = f"{PREFIX}file."
+
+_HINT = "Give a lock that ai-rocm wrote, or a conda-lock.yml."
+_AMD_HOSTS = (".amd.com", ".radeon.com")
+# The public index and its mirrors file an upload under its BLAKE2 digest.
+_INDEX_PATH = r"/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/]+$"
+
+
+class _Malformed(Exception):
+    pass
+
+
+def _field(mapping: Mapping[str, Any], key: str, kind: type[Any] = str) -> Any:
+    value = mapping.get(key, "")
+    if isinstance(value, str):
+        value = value.strip()
+        if value.lower() in ("", "null", "~"):
+            return kind()
+    if not isinstance(value, kind):
+        shape = {"str": "text", "list": "a list", "dict": "a mapping"}[kind.__name__]
+        raise _Malformed(f'"{key}" must be {shape}')
+    return value
+
+
+def _load_yaml(text: str, origin: str) -> Any:
+    """Every scalar stays text, so that version 1.10 is not the number 1.1."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.composer import Composer
+    from ruamel.yaml.error import YAMLError
+
+    class WithoutAliases(Composer):
+        # A few lines of aliases can stand for gigabytes, and no lock needs one.
+        def return_alias(self, a: Any) -> NoReturn:
+            raise BadInput(f"{origin} uses YAML aliases (*name), which a lock must not", hint=_HINT)
+
+    yaml = YAML(typ="base", pure=True)
+    yaml.Composer = WithoutAliases
+    yaml.max_depth = 16
+    try:
+        return yaml.load(text)
+    except (YAMLError, AssertionError, TypeError, ValueError) as error:
+        # The parser's own message quotes the file, which may hold a password.
+        mark = getattr(error, "problem_mark", None)
+        raise BadInput(
+            f"{origin} is not valid YAML" + (f" at line {mark.line + 1}" if mark else ""),
+            hint=f"Copy or generate it again. {_HINT}",
+        ) from None
+
+
+def _requirement(name: str, constraint: str) -> str:
+    """conda-lock writes Poetry's constraints. One that PEP 508 cannot express is dropped: the pin stands."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    text = f"{name}=={constraint}" if constraint[:1].isdigit() else name + constraint
+    try:
+        Requirement(text)
+    except InvalidRequirement:
+        return name
+    return text
+
+
+def fields_of(entry: Mapping[str, Any], channels: Collection[str]) -> dict[str, Any]:
+    """What one entry says by itself, in the fields of our own lock. `channels` are as the lock lists them."""
+    hashes, dependencies = _field(entry, "hash", dict), _field(entry, "dependencies", dict)
+    address, _, fragment = (_field(_field(entry, "source", dict), "url") or _field(entry, "url")).partition(
+        "#"
+    )
+    # conda-lock keeps a token as the name of a variable.
+    url = re.sub(r"/t/\$[^/]+(?=/)", "", strip_credentials(address))
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise _Malformed('"url" is not an address') from None
+    if parts.scheme not in ("http", "https", "file"):
+        raise _Malformed('"url" must be the address of a file: a git repository or a folder cannot be locked')
+    folder, _, filename = parts.path.rpartition("/")
+    in_fragment = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
+    fields = {
+        "manager": _field(entry, "manager").lower().replace("pypi", "pip"),
+        "name": _field(entry, "name"),
+        "version": _field(entry, "version"),
+        "filename": unquote(filename),
+        "source": "url",
+        "url": url,
+        "sha256": _field(hashes, "sha256") or in_fragment,
+    }
+    constraints = {name: _field(dependencies, name) for name in dependencies if isinstance(name, str)}
+    if fields["manager"] != "conda":
+        fields["depends"] = [_requirement(name, constraint) for name, constraint in constraints.items()]
+        if (parts.hostname or "").endswith(_AMD_HOSTS):
+            fields["source"] = "amd"
+        elif fields["sha256"] and re.search(_INDEX_PATH, parts.path):
+            fields |= {"source": "index", "url": None}
+        return fields
+
+    channel_path, _, subdir = folder.rpartition("/")
+    build = fields["filename"].removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
+    number = re.search(r"(?:^|_)([0-9]{1,9})(?:_|$)", build)
+    fields |= {"subdir": subdir, "build": build, "build_number": int(number[1]) if number else 0}
+    fields["md5"] = _field(hashes, "md5").lower() or None
+    fields["depends"] = [f"{name} {constraint}".strip() for name, constraint in constraints.items()]
+    if subdir == "noarch":
+        fields["noarch"] = "python" if "python" in constraints else "generic"
+    # A channel that the lock lists by name alone goes through the user's own mirror.
+    if named := next((name for name in channels if channel_path.endswith(f"/{name}")), None):
+        fields |= {"source": "conda", "channel": named, "url": None}
+    return fields
+
+
+def _infer_header(packages: list[dict[str, Any]]) -> dict[str, Any]:
+    by_name = {normalize(package["name"]): package for package in packages}
+    torch = by_name.get("torch") or by_name.get("pytorch") or {}
+    flavour = f"{torch.get('version', '')} {torch.get('build', '')}"
+    sdk = by_name.get("rocm-sdk-core")
+    if "torch-directml" in by_name:
+        return {"backend": "directml"}
+    if sdk or "rocm" in flavour:
+        tagged = re.search(r"\+rocm([0-9.]*[0-9])", flavour)
+        found = (re.fullmatch(r"rocm-sdk-(?:device|libraries)-(gfx[0-9a-f]+)", name) for name in by_name)
+        return {
+            "backend": "rocm",
+            "rocm": sdk["version"] if sdk else tagged and tagged[1],
+            "gfx": sorted({match[1] for match in found if match}),
+            "stacks": ["devel"] if "rocm-sdk-devel" in by_name else [],
+        }
+    runtimes = ("nvidia-cuda-runtime", "cuda-cudart", "cudatoolkit")
+    cuda = re.search(r"\+cu[0-9]|cuda", flavour) or any(name.startswith(runtimes) for name in by_name)
+    return {"backend": "cuda" if cuda else "cpu"}
+
+
+def _choose_platform(offered: list[str], wanted: str | None, origin: str) -> str:
+    if not offered:
+        raise _Malformed("it has no packages")
+    if len(offered) == 1:
+        return offered[0]
+    if wanted is None:
+        from rattler import Subdir
+
+        wanted = str(Subdir.current())
+    if wanted not in offered:
+        raise BadInput(
+            f"{origin} has no packages for {wanted}",
+            evidence=[f"it has {', '.join(offered)}"],
+            hint=f"Add {wanted} to its platforms and run conda-lock again, or pick one with --platform.",
+        )
+    return wanted
+
+
+def _packages(
+    entries: list[dict[str, Any]], metadata: Mapping[str, Any], platform: str, origin: str
+) -> dict[str, list[dict[str, Any]]]:
+    """The platform's packages, by category."""
+    listed = _field(metadata, "channels", list)
+    channels = [_field(channel, "url") if isinstance(channel, dict) else str(channel) for channel in listed]
+    custom = _field(metadata, "custom_metadata", dict)
+    categories: dict[str, list[dict[str, Any]]] = {"main": []}
+    for number, entry in enumerate(entries, 1):
+        try:
+            if _field(entry, "platform").lower() != platform or _field(entry, "name").startswith("__"):
+                continue
+            category = _field(entry, "category").lower() or "main"
+            if category == "main" and _field(entry, "optional").lower() == "true":
+                category = "optional"
+            fields = fields_of(entry, channels) if category == "main" else {"name": _field(entry, "name")}
+        except _Malformed as error:
+            raise _Malformed(f"package, entry {number}: {error}") from None
+        if more := _field(custom, f"{FILE_PREFIX}{fields.get('filename')}"):
+            # The hash that stock tools check is the one that counts for us too.
+            fields = fields | parse_json(more, origin) | {"sha256": fields["sha256"]}
+        categories.setdefault(category, []).append(fields)
+    return categories
+
+
+def _from_conda_lock(document: Any, platform: str | None, origin: str, warn: Callable[[str], None]) -> Lock:
+    if not isinstance(document, dict) or not {"metadata", "package"} <= document.keys():
+        raise BadInput(f"{origin} is neither a lock of ai-rocm nor a conda-lock.yml", hint=_HINT)
+    if _field(document, "version") not in ("", "1"):
+        raise _Malformed('"version" must be 1, the only one that this ai-rocm reads')
+    metadata, entries = _field(document, "metadata", dict), _field(document, "package", list)
+    if not all(isinstance(entry, dict) for entry in entries):
+        raise _Malformed('every entry of "package" must be a mapping')
+    custom = _field(metadata, "custom_metadata", dict)
+    if ours := f"{PREFIX}format" in custom:
+        check_format({"format": _field(custom, f"{PREFIX}format")}, FORMAT, origin)
+    offered = sorted({_field(entry, "platform").lower() for entry in entries} - {""})
+    platform = _choose_platform(offered, platform, origin)
+    categories = _packages(entries, metadata, platform, origin)
+    packages = categories.pop("main")
+    if categories:
+        warn(f"{origin} has optional packages, which are left out (categories: {', '.join(categories)}).")
+    header: dict[str, Any]
+    if ours:
+        header = {key: _field(custom, PREFIX + key) for key in ("backend", "rocm", "app")}
+        header |= {key: _field(custom, PREFIX + key).replace(",", " ").split() for key in ("gfx", "stacks")}
+        header["build_packages"] = parse_json(_field(custom, f"{PREFIX}build") or "{}", origin).get(
+            "packages"
+        )
+    else:
+        header = _infer_header(packages)
+    return parse_lock({"format": 1, "platform": platform, "packages": packages, **header}, origin)
+
+
+def read_any_lock(path: Path, platform: str | None = None, *, warn: Callable[[str], None] = log) -> Lock:
+    """`platform` picks one of several in a conda-lock.yml, by default this machine's.
+
+    A lock for one platform is returned whichever that is. `warn` hears of packages that are left out.
+    """
+    text, origin = read_text(path, "lock", SIZE_LIMIT), f"The lock {path}"
+    if text.lstrip()[:1] in ("{", ""):
+        return parse_lock(parse_json(text, origin), origin)
+    if re.search(r"^(@EXPLICIT|lock-version *=|\S+ @ \S+)", text, re.MULTILINE):
+        raise BadInput(f"{origin} lists only conda packages or only wheels, not an environment", hint=_HINT)
+    try:
+        return _from_conda_lock(_load_yaml(text, origin), platform, origin, warn)
+    except _Malformed as error:
+        raise BadInput(
+            f"{origin} is not a sound conda-lock.yml",
+            evidence=[str(error)],
+            hint="Copy or generate it again.",
+        ) from None
