@@ -1,0 +1,234 @@
+"""What the user has told conda, mamba and pip about mirrors, proxies and certificates.
+
+The files and their order are those of conda's SEARCH_PATH, of mamba, and of pip's `configuration.py`.
+"""
+
+from __future__ import annotations
+
+import configparser
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ai_rocm.errors import BadInput
+from ai_rocm.files import read_text
+from ai_rocm.layout import WINDOWS
+
+_CONDA_VARIABLES = ("channel_alias", "channels", "ssl_verify", "client_ssl_cert", "client_ssl_cert_key")
+# We never switch checks off, and always trust the system: of `ssl_verify`, only a path means anything.
+_NOT_A_PATH = (
+    "",
+    "true",
+    "false",
+    "yes",
+    "no",
+    "on",
+    "off",
+    "0",
+    "1",
+    "none",
+    "truststore",
+    "<false>",
+    "<system>",
+)
+
+
+class CondaConfig(NamedTuple):
+    alias: str | None = None
+    channels: Mapping[str, tuple[str, ...]] = {}  # a channel's name, and the addresses that serve it
+    proxies: Mapping[str, str] = {}  # by "https" or "https://host"
+    authority: str | None = None
+    client_cert: str | None = None
+    client_key: str | None = None
+
+
+class PipConfig(NamedTuple):
+    index: str | None = None
+    extra_indexes: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    no_index: bool = False
+    proxy: str | None = None
+    authority: str | None = None
+    client_cert: str | None = None
+
+
+def as_url(address: str) -> str:
+    """Both tools take a folder where they take an address."""
+    if "://" in address or address.startswith("file:"):
+        return address
+    return Path(os.path.abspath(os.path.expanduser(address))).as_uri()
+
+
+def _variables(*names: str) -> list[Path]:
+    return [Path(value).expanduser() for name in names if (value := os.environ.get(name, "").strip())]
+
+
+def _readable(path: Path) -> bool:
+    return os.path.isfile(path) and os.access(path, os.R_OK)
+
+
+def _condarc_files() -> Iterator[Path]:
+    """Weakest first."""
+
+    def inside(*folders: Path) -> list[Path]:
+        names = (".condarc", "condarc", "condarc.d", ".mambarc", "mambarc", "mambarc.d")
+        return [folder / name for folder in folders for name in names]
+
+    user = Path.home()
+    system = ["C:/ProgramData/conda"] if WINDOWS else ["/etc/conda", "/var/lib/conda"]
+    roots = [*(program.parent.parent for program in _variables("CONDA_EXE")), *_variables("CONDA_ROOT")]
+    configs = [*_variables("XDG_CONFIG_HOME"), user / ".config"]
+    for place in (
+        *inside(*map(Path, system), *roots, *_variables("MAMBA_ROOT_PREFIX")),
+        *inside(*(folder / "conda" for folder in configs), user / ".conda"),
+        user / ".condarc",
+        *inside(*(folder / "mamba" for folder in configs), user / ".mamba"),
+        user / ".mambarc",
+        *inside(*_variables("CONDA_PREFIX")),
+        *_variables("CONDARC", "MAMBARC"),
+    ):
+        yield from filter(_readable, sorted(place.glob("*.y*ml")) if os.path.isdir(place) else [place])
+
+
+def _parse_condarc(path: Path) -> dict[str, Any]:
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        document = YAML(typ="safe").load(read_text(path, "conda configuration")) or {}
+    except (YAMLError, ValueError, RecursionError) as error:
+        # The parser's own text quotes the line, which may hold a password.
+        mark = getattr(error, "problem_mark", None)
+        problem = f"line {mark.line + 1} is not valid YAML" if mark else "it is not valid YAML"
+    else:
+        if isinstance(document, dict):
+            return {str(key).strip().lower(): value for key, value in document.items()}
+        problem = "it must hold lines such as `name: value`"
+    raise BadInput(
+        f"Cannot read the conda configuration {path}", evidence=[problem], hint="Correct it in a text editor."
+    )
+
+
+def _expanded(value: object) -> list[str]:
+    values = value if isinstance(value, list) else [value]
+    return [os.path.expandvars(item).strip() for item in values if isinstance(item, str) and item.strip()]
+
+
+def _addresses(value: object) -> tuple[str, ...]:
+    return tuple(item.rstrip("/") for item in _expanded(value) if "://" in item)
+
+
+def read_conda_config() -> CondaConfig:
+    settings: dict[str, Any] = {}
+    variables = [
+        {
+            key: value.split(",") if key == "channels" else value
+            for key in _CONDA_VARIABLES
+            if (value := os.environ.get(f"{tool}_{key.upper()}", "").strip())
+        }
+        for tool in ("CONDA", "MAMBA")
+    ]
+    for layer in (*map(_parse_condarc, _condarc_files()), *variables):
+        for key, value in layer.items():
+            earlier = settings.get(key)
+            if isinstance(value, dict) and isinstance(earlier, dict):
+                value = earlier | value
+            elif isinstance(value, list) and isinstance(earlier, list):
+                value = value + earlier
+            settings[key] = value
+
+    def text(*keys: str) -> str | None:
+        return next((value for key in keys for value in _expanded(settings.get(key))), None)
+
+    def table(key: str) -> dict[str, Any]:
+        value = settings.get(key)
+        return (
+            {str(name).strip().lower(): item for name, item in value.items()}
+            if isinstance(value, dict)
+            else {}
+        )
+
+    channels: dict[str, tuple[str, ...]] = {
+        url.rpartition("/")[2].lower(): (url,) for url in reversed(_addresses(settings.get("channels")))
+    }
+    for name, base in table("custom_channels").items():
+        channels |= {name: (f"{url}/{name}",) for url in _addresses(base)}
+    for key in ("custom_multichannels", "mirrored_channels"):
+        channels |= {name: _addresses(urls) for name, urls in table(key).items() if _addresses(urls)}
+    alias, authority = text("channel_alias"), text("ssl_verify", "verify_ssl") or ""
+    return CondaConfig(
+        alias and as_url(alias).rstrip("/"),
+        channels,
+        {key: url for key, value in table("proxy_servers").items() for url in _expanded(value)},
+        None if authority.lower() in _NOT_A_PATH else authority,
+        text("client_ssl_cert", "client_cert"),
+        text("client_ssl_cert_key", "client_cert_key"),
+    )
+
+
+def _pip_files() -> list[Path]:
+    """Weakest first."""
+    if os.environ.get("PIP_CONFIG_FILE") == os.devnull:
+        return []
+    user = Path.home()
+    if WINDOWS:
+        system = [folder / "pip" for folder in _variables("PROGRAMDATA")]
+        own = [user / "pip", *(folder / "pip" for folder in _variables("APPDATA"))]
+    else:
+        shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+        system = [*(Path(folder, "pip") for folder in shared), Path("/etc")]
+        own = [user / ".pip", (_variables("XDG_CONFIG_HOME") or [user / ".config"])[0] / "pip"]
+        system.append(Path("/Library/Application Support/pip"))
+        own.append(user / "Library/Application Support/pip")
+    chosen = [path for path in _variables("PIP_CONFIG_FILE") if _readable(path)]
+    folders = [
+        *system,
+        *([] if chosen else own),
+        Path(sys.prefix),
+        *_variables("CONDA_PREFIX", "VIRTUAL_ENV"),
+    ]
+    return [
+        *filter(_readable, (folder / ("pip.ini" if WINDOWS else "pip.conf") for folder in folders)),
+        *chosen,
+    ]
+
+
+def read_pip_config() -> PipConfig:
+    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
+    for path in _pip_files():
+        parser = configparser.RawConfigParser(strict=False)
+        try:
+            parser.read_string(read_text(path, "pip configuration"))
+        except configparser.Error:
+            raise BadInput(
+                f"Cannot read the pip configuration {path}",
+                evidence=["it must hold [global], then lines such as `name = value`"],
+                hint="Correct it in a text editor; `pip config list` names the line.",
+            ) from None
+        for section in parser.sections():
+            found = {key.replace("_", "-").lstrip("-"): value for key, value in parser.items(section)}
+            sections.get(section.strip().lower(), {}).update(found)
+    variables = {
+        key[4:].lower().replace("_", "-"): value for key, value in os.environ.items() if key[:4] == "PIP_"
+    }
+    settings = {
+        key: value.strip()
+        for layer in (*sections.values(), variables)
+        for key, value in layer.items()
+        if value.strip()
+    }
+
+    def addresses(key: str) -> tuple[str, ...]:
+        return tuple(map(as_url, settings.get(key, "").split()))
+
+    index = settings.get("index-url")
+    return PipConfig(
+        index and as_url(index),
+        addresses("extra-index-url"),
+        addresses("find-links"),
+        settings.get("no-index", "").lower() in ("1", "true", "yes", "on", "y", "t"),
+        settings.get("proxy"),
+        settings.get("cert"),
+        settings.get("client-cert"),
+    )
