@@ -1,0 +1,37 @@
+"""Whether AMD's Windows driver is new enough. Its numbers differ by branch, so one minimum would be wrong."""
+
+from __future__ import annotations
+
+import re
+
+from ai_rocm.machine.tables import read_rows
+
+_OLDER_ARCHITECTURES = ("RDNA1", "RDNA2")
+# The main branch left these behind at 32.0.22021; theirs has stayed at 32.0.21xxx.
+_OLDER_BRANCH_ENDS = (32, 0, 22000)
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"[0-9]{1,9}", version))
+
+
+def adrenalin_of(driver: str) -> str | None:
+    return next((adrenalin for adrenalin, _, listed in read_rows("drivers.csv") if listed == driver), None)
+
+
+def is_too_old(driver: str, architecture: str | None, adrenalin: str, main_driver: str | None) -> bool:
+    """Whether `driver` is surely older than the release `adrenalin`, which is `main_driver` on the main branch."""
+    have, wanted = _numbers(driver), _numbers(adrenalin)
+    if len(have) != 4:
+        return False
+    older_branch = architecture in _OLDER_ARCHITECTURES and have < _OLDER_BRANCH_ENDS
+    if main_driver and not older_branch:
+        return have < _numbers(main_driver)
+    branch = "rdna1-2" if older_branch else "main"
+    known = [(_numbers(row[0]), _numbers(row[2])) for row in read_rows("drivers.csv") if row[1] == branch]
+    # Past the table's end we cannot tell, and say nothing.
+    return any(
+        have < listed if release == wanted else have <= listed
+        for release, listed in known
+        if release <= wanted
+    )

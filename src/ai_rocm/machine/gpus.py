@@ -1,0 +1,111 @@
+"""What we know about GPUs: AMD's by id and revision, the others by vendor."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from ai_rocm.machine.model import AMD, APPLE, INTEL, NVIDIA, Gpu
+from ai_rocm.machine.tables import read_rows
+
+# Any other adapter is emulated, remote, or a server's management chip, and cannot compute.
+VENDORS = {
+    AMD: "AMD",
+    NVIDIA: "NVIDIA",
+    INTEL: "Intel",
+    APPLE: "Apple",
+    "1d17": "Zhaoxin",
+    "1ed5": "Moore Threads",
+    "5143": "Qualcomm",
+}
+# How the ids of Intel's cards begin: Iris Xe MAX, Arc A and Arc B. Its other GPUs are in the processor.
+_INTEL_CARDS = ("490", "56", "e2")
+
+
+class Chip(NamedTuple):
+    device_id: str
+    revision: str
+    gfx: str
+    architecture: str
+    flags: tuple[str, ...]
+    names: tuple[str, ...]
+
+
+@cache
+def chips() -> dict[tuple[str, str], Chip]:
+    """By device id and revision."""
+    return {
+        (device, revision): Chip(
+            device, revision, gfx, architecture, tuple(flags.split()), tuple(filter(None, names.split("; ")))
+        )
+        for device, revision, gfx, architecture, flags, names in read_rows("amd_gpus.csv")
+    }
+
+
+def chip_of(gpu: Gpu) -> Chip | None:
+    if gpu.vendor_id != AMD or gpu.device_id is None:
+        return None
+    return chips().get((gpu.device_id, gpu.revision or "")) or chips().get((gpu.device_id, ""))
+
+
+def target_of(gpu: Gpu) -> str | None:
+    """What the driver says, else the table. Never a guess: the wrong target's code can freeze a machine."""
+    if gpu.vendor_id != AMD:
+        return None
+    chip = chip_of(gpu)
+    return gpu.gfx or (chip.gfx if chip else None)
+
+
+def target_in_doubt(gpu: Gpu) -> bool:
+    """Whether this is an AMD GPU whose target only its driver can settle."""
+    if gpu.vendor_id != AMD or gpu.gfx:
+        return False
+    chip = chip_of(gpu)
+    return chip is None or "disputed" in chip.flags
+
+
+def is_real(gpu: Gpu) -> bool:
+    return gpu.vendor_id in VENDORS
+
+
+def is_integrated(gpu: Gpu) -> bool | None:
+    """None where we cannot tell."""
+    if gpu.vendor_id == AMD:
+        chip = chip_of(gpu) or next((chip for chip in chips().values() if chip.gfx == gpu.gfx), None)
+        return "integrated" in chip.flags if chip else None
+    if gpu.vendor_id == INTEL:
+        return not (gpu.device_id or "").startswith(_INTEL_CARDS)
+    return {NVIDIA: False, APPLE: True}.get(gpu.vendor_id or "")
+
+
+def architecture_of(gfx: str) -> str | None:
+    """Such as "RDNA3", "RDNA3.5", "CDNA2" or "Vega"."""
+    return next((chip.architecture for chip in chips().values() if chip.gfx == gfx), None)
+
+
+def card_names(gfx: str) -> tuple[str, ...]:
+    """The products that have this target, those for the home first."""
+    names = {name for chip in chips().values() if chip.gfx == gfx for name in chip.names}
+    return tuple(sorted(names, key=lambda name: (not re.match(r"Radeon (RX|\d)", name), name.lower())))
+
+
+def name_from_ids(gpu: Gpu) -> str:
+    """For a GPU that no driver names. Several products can share one id."""
+    chip = chip_of(gpu)
+    if chip and 0 < len(chip.names) <= 4:
+        return "AMD " + " / ".join(
+            [chip.names[0], *(name.removeprefix("Radeon ") for name in chip.names[1:])]
+        )
+    return f"{VENDORS[gpu.vendor_id]} GPU {gpu.device_id}" if gpu.vendor_id in VENDORS else "Display adapter"
+
+
+def _plain(name: str) -> str:
+    return " ".join(re.sub(r"\((tm|r)\)|\b(amd|radeon|graphics)\b", " ", name.lower()).split())
+
+
+def target_by_name(name: str) -> str | None:
+    """The one target that is sold under this name. Fit for a suggestion, not for a choice."""
+    wanted = _plain(name)
+    targets = {chip.gfx for chip in chips().values() if wanted and wanted in map(_plain, chip.names)}
+    return targets.pop() if len(targets) == 1 else None
