@@ -1,0 +1,77 @@
+"""`ai-rocm verify`: compute on the device, and compare with the CPU."""
+
+from __future__ import annotations
+
+import argparse
+
+from ai_rocm.cli.findings import render_findings
+from ai_rocm.cli.options import add_environment_options, required_environment
+from ai_rocm.cli.output import Output
+from ai_rocm.doctor.verify import TIMEOUT, Report, verify
+from ai_rocm.progress import human_size
+
+EXAMPLES = ("ai-rocm verify", "ai-rocm verify --quick", "ai-rocm verify --prefix my-venv --json")
+_STYLES = {"passed": "green", "skipped": "dim"}
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < (seconds := float(text)) < float("inf"):
+            return seconds
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--quick", action="store_true", help="only the three checks that end an install")
+    add("--timeout", type=_seconds, default=TIMEOUT, metavar="SECONDS", help="for each check (default: 600)")
+    add_environment_options(parser)
+
+
+def _figures(report: Report) -> list[tuple[str, str]]:
+    facts = report.facts
+    rows = []
+    if "memory_bytes" in facts:
+        free = f", {human_size(facts['free_bytes'])} free" if "free_bytes" in facts else ""
+        rows.append(("Memory", human_size(facts["memory_bytes"]) + free))
+    if "teraflops" in facts:
+        speeds = (f"{speed:g} TFLOP/s in {kind}" for kind, speed in facts["teraflops"].items())
+        rows.append(("Speed", ", ".join(speeds)))
+    return rows
+
+
+def render(report: Report, out: Output) -> None:
+    """A quick check that passed takes one line; anything else lists every check."""
+    if not (report.quick and report.passed):
+        width = max(len(trial.name) for trial in report.trials)
+        for trial in report.trials:
+            detail = "" if trial.code else trial.detail
+            text = f"{trial.name:<{width}}  {detail}".rstrip()
+            out.labelled(f"  {trial.outcome:<7}  ", text, _STYLES.get(trial.outcome, "bold red"))
+        if figures := _figures(report):
+            out.say()
+            out.fields(figures)
+    render_findings(report.findings, out)
+    if report.findings or not report.quick:
+        out.say()
+    if report.passed:
+        device = "the CPU" if report.backend == "cpu" else report.device
+        out.say(f"torch {report.facts['torch']} computes correctly on {device}.", "bold green")
+        return
+    out.say("Verification failed. The environment stays as it is.", "bold red")
+    if report.fallback:
+        out.say("To work meanwhile, this makes a slower environment beside it:")
+        out.command(report.fallback)
+
+
+def run(args: argparse.Namespace, out: Output) -> int:
+    prefix = required_environment(args)
+    with out.progress() as progress:
+        report = verify(prefix, quick=args.quick, progress=progress, timeout=args.timeout)
+    if args.json:
+        out.json(report.to_json())
+    else:
+        render(report, out)
+    return 0 if report.passed else 1

@@ -1,0 +1,118 @@
+"""The device under test, and how its results are compared with the CPU's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+# The largest error allowed, as a share of the largest expected value. Half precision keeps 11 bits and
+# bfloat16 keeps 8; the limits leave room for sums in that precision and for Winograd convolutions.
+TOLERANCES = {"float32": 5e-4, "float16": 1e-2, "bfloat16": 5e-2}
+
+
+class Failed(Exception):
+    """Its arguments are the code of a finding and the evidence."""
+
+
+class Skipped(Exception):
+    """Its argument says why the check does not apply here."""
+
+
+class Target(NamedTuple):
+    backend: str
+    device: Any
+
+    def wait(self, result: Any) -> None:
+        """Reading a value waits for the queue on every backend."""
+        result.flatten()[0].item()
+
+
+def open_target(backend: str, facts: dict[str, Any]) -> Target:
+    """Fills `facts` as it goes, so that a failure still reports how far it came."""
+    facts.update(torch=str(torch.__version__), hip=torch.version.hip, cuda=torch.version.cuda)
+    if backend == "cpu":
+        facts["name"] = "CPU"
+        return Target(backend, torch.device("cpu"))
+    if backend == "directml":
+        return _open_directml(facts)
+    if not facts["hip" if backend == "rocm" else "cuda"]:
+        kind = "ROCm" if facts["hip"] else "CUDA" if facts["cuda"] else "CPU"
+        raise Failed("torch-replaced", f"torch {facts['torch']} is a {kind} build, not one for {backend}")
+    if not torch.cuda.is_available():
+        try:
+            torch.cuda.init()  # Only this says why.
+        except RuntimeError as error:
+            raise Failed("no-device", str(error)) from None
+        raise Failed("no-device", "torch.cuda.is_available() is False")
+    card = torch.cuda.get_device_properties(0)
+    facts.update(name=card.name, memory_bytes=card.total_memory)
+    if backend == "rocm":
+        facts["gfx"] = card.gcnArchName.partition(":")[0]
+    # TF32 keeps 11 bits by design, which is no fault of the card.
+    torch.backends.cudnn.allow_tf32 = False
+    return Target(backend, torch.device("cuda", 0))
+
+
+def _open_directml(facts: dict[str, Any]) -> Target:
+    import torch_directml
+
+    try:
+        if not torch_directml.device_count():
+            raise RuntimeError("it lists no adapter")
+        index = torch_directml.default_device()
+        facts["name"] = torch_directml.device_name(index).rstrip("\0 ")
+        device = torch_directml.device(index)
+    except RuntimeError as error:
+        raise Failed("no-directml-device", f"torch_directml: {error}") from None
+    if "Basic Render" in facts["name"]:
+        raise Failed("computed-on-cpu", f"DirectML chose {facts['name']}, which is software")
+    return Target("directml", device)
+
+
+def random_values(*shape: int, scale: float = 1.0) -> Any:
+    """Drawn on the CPU, since DirectML has no generator."""
+    return torch.randn(shape) * scale
+
+
+def agree(target: Target, what: str, found: Any, expected: Any, kind: str, slack: float = 1.0) -> float:
+    """The relative error of `found`, which must be on the device, of the type `kind`, and near enough."""
+    if found is None:
+        raise Failed("wrong-values", f"{what} is missing")
+    if found.device.type != target.device.type:
+        raise Failed("computed-on-cpu", f"{what} is on {found.device}, not on {target.device}")
+    if found.dtype != getattr(torch, kind):
+        raise Failed("wrong-type", f"{what} is {found.dtype}, not torch.{kind}")
+    if found.shape != expected.shape:
+        raise Failed(
+            "wrong-values", f"{what} has the shape {tuple(found.shape)}, not {tuple(expected.shape)}"
+        )
+    expected = expected.detach()
+    error = float((found.detach().cpu().double() - expected).abs().max() / expected.abs().max())
+    limit = TOLERANCES[kind] * slack
+    if not error <= limit:  # Written so that NaN fails.
+        raise Failed("wrong-values", f"{what} is off by {error:.1e} of its range; the limit is {limit:.0e}")
+    return error
+
+
+def compare(target: Target, kind: str, operation: Callable[..., Any], inputs: Sequence[Any]) -> str:
+    """Run `operation` forward and backward on the device, and again in float64 on the CPU.
+
+    float64 takes other kernels than the types under test, so the CPU backend is checked too.
+    """
+    if target.backend == "directml" and kind == "bfloat16":
+        raise Skipped("DirectML has no bfloat16")
+    dtype = getattr(torch, kind)
+    rounded = [values.to(dtype) for values in inputs]
+    exact = [values.double().requires_grad_() for values in rounded]
+    tested = [values.to(target.device).requires_grad_() for values in rounded]
+    expected, found = operation(*exact), operation(*tested)
+    errors = [agree(target, "the result", found, expected, kind)]
+    # A scalar loss, because backward(gradient) would import sympy, which takes a second.
+    weights = random_values(*expected.shape).to(dtype)
+    (expected * weights.double()).sum().backward()
+    (found * weights.to(target.device)).sum().backward()
+    for number, (ours, theirs) in enumerate(zip(tested, exact, strict=True), 1):
+        errors.append(agree(target, f"the gradient of input {number}", ours.grad, theirs.grad, kind))
+    return f"error {max(errors):.0e}, limit {TOLERANCES[kind]:.0e}"

@@ -1,0 +1,74 @@
+"""The child process: it runs the checks that it is given, and reports each on a line of its own."""
+
+from __future__ import annotations
+
+import faulthandler
+import json
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Any
+
+# Libraries print too, and not always whole lines.
+MARK = "@ai-rocm "
+OPENING = "device"
+
+
+def _report(name: str, outcome: str, detail: str = "", **more: Any) -> None:
+    # The mark on standard error tells which check the libraries' messages belong to.
+    print(f"\n{MARK}{name}", file=sys.stderr, flush=True)
+    print("\n" + MARK + json.dumps({"name": name, "outcome": outcome, "detail": detail, **more}), flush=True)
+
+
+def _last_words(error: BaseException) -> str:
+    traceback.print_exc()
+    return f"{type(error).__name__}: {error}"
+
+
+def _run(backend: str, names: Sequence[str]) -> None:
+    facts: dict[str, Any] = {}
+    try:
+        import torch
+
+        from ai_rocm.doctor.device.checks import CHECKS, first_kernel
+        from ai_rocm.doctor.device.target import Failed, Skipped, open_target
+    except Exception as error:
+        return _report(OPENING, "failed", _last_words(error), code="torch-import-failed")
+    try:
+        target = open_target(backend, facts)
+        first_kernel(target)
+    except Failed as failure:
+        return _report(OPENING, "failed", failure.args[1], code=failure.args[0], facts=facts)
+    except Exception as error:
+        return _report(OPENING, "failed", _last_words(error), code="check-raised", facts=facts)
+    _report(OPENING, "passed", facts["name"], facts=facts)
+    for name in names:
+        check, _, kind = name.partition(" ")
+        torch.manual_seed(0)
+        try:
+            result = CHECKS[check](target, kind or "float32")
+        except Skipped as reason:
+            _report(name, "skipped", str(reason))
+        except Failed as failure:
+            _report(name, "failed", failure.args[1], code=failure.args[0])
+        except Exception as error:
+            _report(name, "failed", _last_words(error), code="check-raised", last=backend != "cpu")
+            if backend != "cpu":
+                # A GPU's error sticks to the process, and would fail every later check.
+                return None
+        else:
+            _report(name, "passed", **({"detail": result} if isinstance(result, str) else {"facts": result}))
+    return None
+
+
+def main(backend: str, *names: str) -> None:
+    faulthandler.enable()
+    if sys.platform == "win32":
+        import ctypes
+
+        # No dialogue box for a missing DLL or a crash: nobody may be there to close it.
+        ctypes.windll.kernel32.SetErrorMode(0x8003)
+    _run(backend, names)
+    # Unloading torch takes longer than the quick checks do.
+    os._exit(0)
