@@ -1,0 +1,72 @@
+"""Steps as a batch file that is pure ASCII, and that works with delayed expansion on or off.
+
+cmd reads scripts by the console's code page, but file names as Unicode. So each run of non-ASCII
+text travels as the name of an empty file beside the script.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ai_rocm.settings.journal import Step
+
+_PIECE = re.compile(r'["!]|[^\x00-\x7f]{1,40}|[^"!\x80-\U0010ffff]+')
+_IF_DELAYED = 'if "!!"==""'
+
+
+def _assign(name: str, sources: Sequence[str]) -> Iterator[str]:
+    """Only delayed expansion and FOR variables move text without cmd parsing it again."""
+    joined = "".join(f"!{source}!" for source in sources)
+    yield f'{_IF_DELAYED} (set "{name}={joined}") else ('
+    yield "setlocal EnableDelayedExpansion"
+    yield f'for /f "tokens=1* delims=|" %%A in ("-|{joined}") do @(endlocal & set "{name}=%%B")'
+    yield ")"
+
+
+def _set_piece(name: str, piece: str, folder: Path) -> str:
+    if piece == '"':
+        return f'set {name}="'
+    if piece == "!":
+        return f'{_IF_DELAYED} (set "{name}=^!") else set "{name}=!"'
+    if piece.isascii():
+        return f'set "{name}={piece.replace("%", "%%")}"'
+    carrier = str(len(os.listdir(folder)))
+    (folder / carrier).mkdir()
+    (folder / carrier / piece).touch()
+    return f'for %%F in ("%TEMP%\\{folder.name}\\{carrier}\\*") do @set "{name}=%%~nxF"'
+
+
+def _set_text(name: str, text: str, folder: Path) -> Iterator[str]:
+    pieces = _PIECE.findall(re.sub(r"[\x00-\x1f]", " ", text)) or [""]
+    if len(pieces) == 1:
+        yield _set_piece(name, pieces[0], folder)
+        return
+    holders = [f"_AI_ROCM_{number}" for number in range(len(pieces))]
+    yield from (_set_piece(holder, piece, folder) for holder, piece in zip(holders, pieces, strict=True))
+    yield from _assign(name, holders)
+    yield from (f'set "{holder}="' for holder in holders)
+
+
+def _lines(steps: Sequence[Step], warnings: Sequence[str], folder: Path) -> Iterator[str]:
+    for name, value, source in steps:
+        yield from _assign(name, [source]) if source else _set_text(name, value or "", folder)
+    for warning in warnings:
+        yield from _set_text("_AI_ROCM_TEXT", warning, folder)
+        yield from ("setlocal EnableDelayedExpansion", ">&2 echo !_AI_ROCM_TEXT!", "endlocal")
+        yield 'set "_AI_ROCM_TEXT="'
+
+
+def write_script(temp: Path, steps: Sequence[Step], warnings: Sequence[str]) -> int:
+    """Write <temp>/ai-rocm-N/apply.bat and return N, which reaches the hook as the exit status.
+
+    cmd's own %RANDOM% is the same in shells that start in the same second.
+    """
+    number = 1000 + int.from_bytes(os.urandom(4), "big") % 10**9
+    folder = temp / f"ai-rocm-{number}"
+    folder.mkdir()
+    script = "".join(f"{'' if line == ')' else '@'}{line}\r\n" for line in _lines(steps, warnings, folder))
+    (folder / "apply.bat").write_bytes(script.encode("ascii"))
+    return number

@@ -1,0 +1,103 @@
+"""What the policy knows about one environment: from its receipt, else from the wheels in it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from ai_rocm import layout
+from ai_rocm.errors import AiRocmError
+from ai_rocm.receipt import read_receipt
+
+
+class Facts(NamedTuple):
+    platform: str
+    backend: str
+    prefix: Path
+    home: Path
+    rocm: str | None = None
+    gfx: tuple[str, ...] = ()  # the installed targets; empty where the wheels do not name them
+    main: str | None = None  # the main card's target, where that is known
+    detected: bool = False  # the targets were chosen for the card, not by the user
+    card: str | None = None
+    wsl: bool = False
+    device_mask: str | None = None
+    problem: str | None = None  # why a receipt that exists was not used
+
+    @property
+    def windows(self) -> bool:
+        return self.platform.startswith("win")
+
+    def rocm_is_before(self, version: str) -> bool:
+        """An unknown release counts as a new one."""
+        return self.rocm is not None and _numbers(self.rocm) < _numbers(version)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
+
+
+def _home(recorded: str, inherited: Mapping[str, str]) -> Path:
+    chosen = inherited.get("AI_ROCM_HOME", "").strip().strip('"') or recorded
+    return Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else layout.home()
+
+
+def _this_platform() -> str:
+    if sys.platform == "win32":
+        return "win-64"
+    if sys.platform == "darwin":
+        return "osx-arm64"
+    return "linux-aarch64" if os.uname().machine == "aarch64" else "linux-64"
+
+
+def wheel_versions(prefix: Path) -> dict[str, str]:
+    """By name with underscores, from the names of the dist-info folders alone."""
+    try:
+        entries = os.listdir(layout.site_packages_in(prefix))
+    except OSError:
+        return {}
+    stems = (entry.lower().removesuffix(".dist-info") for entry in entries if entry.endswith(".dist-info"))
+    return {name: version for name, _, version in (stem.partition("-") for stem in stems)}
+
+
+def _from_wheels(prefix: Path, home: Path) -> Facts:
+    wheels = wheel_versions(prefix)
+    local = wheels.get("torch", "").partition("+")[2]
+    sdk = wheels.get("rocm_sdk_core")
+    if not local.startswith("rocm") and not (sdk and not local.startswith(("cpu", "cu"))):
+        other = "directml" if "torch_directml" in wheels else "cuda" if local.startswith("cu") else "cpu"
+        return Facts(_this_platform(), other, prefix, home)
+    release = re.search(r"\d+(\.\d+)+", sdk or local)
+    # Older releases have a wheel per family, such as rocm-sdk-libraries-gfx110X-all.
+    named = (re.match(r"rocm_sdk_(?:device|libraries)_(gfx[0-9a-fx]+)", name) for name in wheels)
+    gfx = tuple(sorted({match[1] for match in named if match}))
+    main = gfx[0] if len(gfx) == 1 else None
+    wsl = os.path.exists("/dev/dxg")
+    return Facts(_this_platform(), "rocm", prefix, home, release[0] if release else None, gfx, main, wsl=wsl)
+
+
+def facts_for(prefix: Path, inherited: Mapping[str, str] = os.environ) -> Facts:
+    """Never fails: with no receipt, or a damaged one, the installed wheels are asked."""
+    try:
+        receipt = read_receipt(prefix)
+    except AiRocmError as error:
+        return _from_wheels(prefix, _home("", inherited))._replace(problem=error.message)
+    if receipt is None:
+        return _from_wheels(prefix, _home("", inherited))
+    return Facts(
+        receipt.platform,
+        receipt.backend,
+        prefix,
+        _home(receipt.home, inherited),
+        receipt.rocm,
+        receipt.gfx,
+        main=next(iter(receipt.gfx), None),
+        detected=not any(option.startswith("--gfx") for option in receipt.options),
+        card=receipt.card,
+        wsl=receipt.wsl,
+        device_mask=receipt.device_mask,
+    )
