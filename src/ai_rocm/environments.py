@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from ai_rocm.files import write_atomic
-from ai_rocm.layout import home
+from ai_rocm.layout import CONDA_FOLDER, MANAGER_FOLDER, home
 from ai_rocm.receipt import receipt_path
 
 DEFAULT_NAME = "ai-rocm"
@@ -28,6 +28,11 @@ def forget(prefix: Path) -> None:
     _entry(prefix).unlink(missing_ok=True)
 
 
+def is_tool_prefix(prefix: Path) -> bool:
+    """The manager and our own conda have receipts too, but are nobody's environment."""
+    return prefix in (home(), home() / MANAGER_FOLDER, home() / CONDA_FOLDER)
+
+
 def known_environments() -> list[Path]:
     prefixes = (Path(os.fsdecode(entry.read_bytes())) for entry in home().glob("environments/*.path"))
     return sorted(prefix for prefix in prefixes if receipt_path(prefix).is_file())
@@ -39,7 +44,7 @@ def active_environment() -> Path | None:
         return None
     prefix = Path(active)
     hooked = (prefix / "etc" / "conda" / "activate.d" / "ai-rocm.sh").is_file()
-    return prefix if hooked or receipt_path(prefix).is_file() else None
+    return prefix if (hooked or receipt_path(prefix).is_file()) and not is_tool_prefix(prefix) else None
 
 
 def find_environment(name: str | None = None, prefix: Path | None = None) -> Path | None:

@@ -12,6 +12,7 @@ PLATFORMS = ("win-64", "linux-64", "linux-aarch64", "osx-arm64")
 BACKENDS = ("rocm", "directml", "cuda", "cpu")
 PACKAGE_DIR = Path(__file__).parent
 MANAGER_FOLDER = "manager"
+CONDA_FOLDER = "conda"
 
 
 def running_in_manager() -> bool:

@@ -22,8 +22,10 @@ def log(text: str) -> None:
         listener(line)
 
 
-def listen(listener: Callable[[str], None]) -> None:
-    _listeners.append(listener)
+def begin(listener: Callable[[str], None] | None) -> None:
+    """Start a run's record. `listener` gets each line as it comes."""
+    _lines.clear()
+    _listeners[:] = [listener] if listener else []
 
 
 def save() -> Path | None:

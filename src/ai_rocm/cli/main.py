@@ -6,11 +6,11 @@ import errno
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ai_rocm import log
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.parser import parse
+from ai_rocm.cli.parser import answer_at_once, parse
 from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.redact import mask
 from ai_rocm.version import __version__
@@ -50,20 +50,14 @@ def _report(error: Exception, out: Output) -> int:
     return explained.exit_status
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if argv is None else list(argv)
+def guarded(work: Callable[[], int], out: Output) -> int:
+    """The exit status of `work`, whatever goes wrong in it."""
     for stream in (sys.stdout, sys.stderr):
         # A legacy Windows code page cannot show every name in a path.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    out = Output(as_json="--json" in arguments)
     try:
-        command, args = parse(arguments)
-        out = Output(as_json=args.json, verbosity=args.verbose - args.quiet, assume_yes=args.yes)
-        if args.verbose:
-            log.listen(lambda line: out.status(line, "dim"))
-        log.log(f"ai-rocm {__version__} on {sys.platform}: {' '.join(arguments)}")
-        status: int = command.run(args, out)
+        return work()
     except KeyboardInterrupt:
         print("\nInterrupted. Run the same command again to carry on.", file=sys.stderr)
         return INTERRUPTED
@@ -73,4 +67,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except Exception as error:
         return _report(error, out)
+
+
+def _run(arguments: Sequence[str], out: Output) -> int:
+    if answer_at_once(arguments):
+        return 0
+    command, args = parse(arguments)
+    out.as_json, out.verbosity, out.assume_yes = args.json, args.verbose - args.quiet, args.yes
+    log.begin((lambda line: out.status(line, "dim")) if args.verbose else None)
+    log.log(f"ai-rocm {__version__} on {sys.platform}: {' '.join(arguments)}")
+    status: int = command.run(args, out)
     return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if argv is None else list(argv)
+    out = Output(as_json="--json" in arguments)
+    return guarded(lambda: _run(arguments, out), out)

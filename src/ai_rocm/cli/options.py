@@ -55,7 +55,7 @@ def add_choice_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_source_options(parser: argparse.ArgumentParser) -> None:
+def add_source_options(parser: argparse.ArgumentParser, *, hashes: bool = True) -> None:
     add = parser.add_argument_group("Where files come from").add_argument
     add("--offline", action="store_true", help="use the cache alone")
     add(
@@ -66,7 +66,8 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="take files from this folder when their hash matches; repeatable",
     )
-    add("--require-hashes", action="store_true", help="refuse files whose hash nobody has recorded")
+    if hashes:
+        add("--require-hashes", action="store_true", help="refuse files whose hash nobody has recorded")
 
 
 def required_environment(args: argparse.Namespace) -> Path:

@@ -24,7 +24,10 @@ class Output:
     Styles are rich's ("bold", "green", "dim"); text is never read as markup.
     """
 
-    def __init__(self, *, as_json: bool = False, verbosity: int = 0, assume_yes: bool = False) -> None:
+    def __init__(
+        self, *, as_json: bool = False, verbosity: int = 0, assume_yes: bool = False, plain: bool = False
+    ) -> None:
+        self.plain = plain  # for the first run, before rich is there
         self.as_json = as_json
         self.verbosity = verbosity
         self.assume_yes = assume_yes
@@ -50,7 +53,7 @@ class Output:
     def _line(self, stream: TextIO, label: str, style: str | None, text: str, *, wrap: bool = True) -> None:
         """A styled label, then text that wraps between words and hangs under its first line."""
         text = mask(text)
-        if not stream.isatty():
+        if self.plain or not stream.isatty():
             print(label + text, file=stream, flush=True)
             return
         import textwrap

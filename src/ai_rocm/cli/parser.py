@@ -120,10 +120,18 @@ def _command_position(arguments: Sequence[str]) -> int | None:
     return None
 
 
+def answer_at_once(arguments: Sequence[str]) -> bool:
+    """Print the overview or the version, if that is all that was asked."""
+    if list(arguments) in (["-h"], ["--help"], ["help"]):
+        print(overview())
+    elif list(arguments) in (["-V"], ["--version"]):
+        print(f"ai-rocm {__version__}")
+    else:
+        return False
+    return True
+
+
 def parse(arguments: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
-    if list(arguments) in (["-h"], ["--help"], ["help"], ["-V"], ["--version"]):
-        print(f"ai-rocm {__version__}" if arguments[0] in ("-V", "--version") else overview())
-        raise SystemExit(0)
     rest = [*arguments[1:], "--help"] if list(arguments[:1]) == ["help"] else list(arguments)
     position = _command_position(rest)
     name = "install" if position is None else rest.pop(position).lower()
