@@ -137,9 +137,23 @@ class Cache:
         # A file from a bundle or a sealed lock is sealed too: the catalog's entry for it has no hash.
         if package.sha256 is None or (origin == SEALED and not self.seal_path(package).exists()):
             write_json(
-                self.seal_path(package), {"format": FORMAT, "address": _address(package), **digest._asdict()}
+                self.seal_path(package),
+                {
+                    "format": FORMAT,
+                    "filename": package.filename,
+                    "address": _address(package),
+                    **digest._asdict(),
+                },
             )
         return sealed, path
+
+    def unseal(self, filename: str) -> int:
+        """Forget every seal of a file. Returns how many there were."""
+        quoted = f'"filename": "{filename}"'.lower().encode()
+        seals = [path for path in self.root.glob("seals/*.json") if quoted in path.read_bytes().lower()]
+        for path in seals:
+            path.unlink()
+        return len(seals)
 
     @contextmanager
     def in_use(self, waiting: Callable[[], object]) -> Iterator[None]:

@@ -92,19 +92,15 @@ class Download:
         if self._file.size is None or not self._ranged:
             self._restart()
         self._failures = []
-        waiting = deque(self._file.unfinished())
-        first = waiting.popleft()
+        first = self._file.unfinished()[0]
+        waiting: deque[int] = deque()
         helpers: list[threading.Thread] = []
 
         def recruit() -> None:
-            waiting.extend(
-                piece for piece in self._file.unfinished() if piece != first and piece not in known
-            )
-            helpers.extend(
-                start(lambda: self._stream(waiting)) for _ in range(min(_STREAMS - 1, len(waiting)))
-            )
+            waiting.extend(self._file.unfinished()[1:])
+            for _ in range(min(_STREAMS - 1, len(waiting))):
+                helpers.append(start(lambda: self._stream(waiting)))
 
-        known = set(waiting)
         arrived = self._file.arrived
         try:
             self._request(first, recruit)
@@ -132,7 +128,7 @@ class Download:
             raise self._failures[-1] if self._failures else Transient(self._url, "the answer ended early")
 
     def _stream(self, waiting: deque[int]) -> None:
-        """Takes pieces until a request brings nothing. So a server that allows few connections keeps those."""
+        """Takes pieces until a request brings nothing: a server that allows few connections keeps those."""
         while all(type(error) in (Transient, Unavailable) for error in self._failures):
             try:
                 piece = waiting.popleft()

@@ -20,9 +20,10 @@ class WrongFile(AiRocmError):
     """It arrived whole, but is not the file that the lock means."""
 
 
-def relock_command(rocm: str | None, targets: Iterable[str]) -> str:
+def relock_steps(rocm: str | None, targets: Iterable[str]) -> str:
     gfx = " ".join(f"--gfx {target}" for target in targets) or "--gfx TARGET"
-    return f"ai-rocm lock --discover --rocm {rocm or 'VERSION'} {gfx} -o relocked.json"
+    command = f"ai-rocm lock --discover --rocm {rocm or 'VERSION'} {gfx} -o relocked.json"
+    return f"run `{command}`, then `ai-rocm install --lock relocked.json`."
 
 
 def rocm_release(packages: Sequence[Package]) -> str | None:
@@ -36,7 +37,7 @@ def rocm_release(packages: Sequence[Package]) -> str | None:
 
 def relock_hint(packages: Sequence[Package]) -> str:
     targets = sorted({match[1] for package in packages if (match := _DEVICE_WHEEL.fullmatch(package.name))})
-    return f"run `{relock_command(rocm_release(packages), targets)}`, then `ai-rocm install --lock relocked.json`."
+    return relock_steps(rocm_release(packages), targets)
 
 
 def _web_page(path: Path) -> list[str]:

@@ -80,7 +80,7 @@ class Store:
             return _Fetch(self, wanted, progress, on_ready).run()
 
     def add(self, path: Path, package: Package) -> Stored:
-        """Copy a file into the cache as `package`. A built one is taken as it is now, whatever came before."""
+        """Copy a file into the cache as `package`. A built one with no hash replaces any earlier build."""
         with self.in_use(), locked(self.cache.staging(package, ".lock"), int), path.open("rb") as source:
             wanted = package if package.source == "built" else self.cache.with_seal(package)
             staged = self.cache.staging(package, ".copy")
@@ -91,7 +91,7 @@ class Store:
 
     def unseal(self, package: Package) -> None:
         """Forget a first download, so that the next one is trusted anew: for relocking."""
-        self.cache.seal_path(package).unlink(missing_ok=True)
+        self.cache.unseal(package.filename)
 
 
 def seal(lock: Lock, fetched: Mapping[str, Stored]) -> Lock:

@@ -153,7 +153,8 @@ def read_conda_config() -> CondaConfig:
         url.rpartition("/")[2].lower(): (url,) for url in reversed(_addresses(settings.get("channels")))
     }
     for name, base in table("custom_channels").items():
-        channels |= {name: (f"{url}/{name}",) for url in _addresses(base)}
+        if urls := _addresses(base):
+            channels[name] = (f"{urls[0]}/{name}",)
     for key in ("custom_multichannels", "mirrored_channels"):
         channels |= {name: _addresses(urls) for name, urls in table(key).items() if _addresses(urls)}
     alias, authority = text("channel_alias"), text("ssl_verify", "verify_ssl") or ""

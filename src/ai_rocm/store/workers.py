@@ -1,4 +1,4 @@
-"""Threads that never hold up Ctrl-C. An executor's would: Python joins them at exit, even in a stalled read."""
+"""Threads that never hold up Ctrl-C. Python joins an executor's at exit, even in a stalled read."""
 
 from __future__ import annotations
 
