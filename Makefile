@@ -1,0 +1,50 @@
+# Everything a developer runs. Each target sets up what it needs, inside .venv and the user's cache.
+PYTHON ?= python3
+BIN := .venv/bin
+TOOLBOX = $(shell $(BIN)/python scripts/toolbox.py)/bin
+
+.PHONY: test test-slow test-windows lint format lock lock-check docs bench packages setup
+
+test: setup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow and not wine"
+
+test-slow: setup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "slow and not wine"
+
+test-windows: setup
+	$(BIN)/pytest -n 2 --dist loadgroup -m wine
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy --platform win32
+	git ls-files -z '*.sh' .ci/run | xargs -0 $(TOOLBOX)/shellcheck
+	PATH="$(TOOLBOX):$$PATH" actionlint
+	$(BIN)/python scripts/fill_docs.py --check
+
+format: setup
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+lock: setup
+	PATH="$(abspath $(BIN)):$$PATH:$(TOOLBOX)" $(BIN)/ai-rocm lock $(ARGS)
+
+lock-check: setup
+	$(BIN)/ai-rocm lock --check
+
+docs: setup
+	$(BIN)/python scripts/fill_docs.py
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)
+
+packages: setup
+	$(TOOLBOX)/rattler-build build --recipe-dir recipes --output-dir dist/channel --channel conda-forge
+
+setup: .venv/ready
+	@$(BIN)/python scripts/toolbox.py >/dev/null
+
+.venv/ready: pyproject.toml
+	$(PYTHON) scripts/dev_environment.py
+	touch $@

@@ -1,0 +1,29 @@
+"""Set up PyTorch for this machine's GPU. `python bootstrap.py --help` lists what else it does.
+
+This file must stay readable to any Python, however old, so that an old one gets a plain message.
+"""
+
+import os
+import sys
+
+if sys.version_info[:2] < (3, 10):
+    if os.name == "nt":
+        remedy = "winget install Python.Python.3.12   and then   py -3.12 bootstrap.py"
+    else:
+        remedy = "python3.12 bootstrap.py   (after installing it with your system's package manager)"
+    sys.exit(
+        "error: ai-rocm needs Python 3.10 or later, and this is %d.%d.\nhint: Run   %s"
+        % (sys.version_info[0], sys.version_info[1], remedy)
+    )
+
+# A checkout, a bundle's folder, or the bundle's zip file itself.
+here = os.path.dirname(os.path.realpath(__file__))
+sys.path[0:0] = [os.path.join(here, "src")]
+try:
+    from ai_rocm.start.handover import main
+except ModuleNotFoundError:
+    sys.exit(
+        "error: bootstrap.py needs the files that came with it.\nhint: Unpack or clone the whole folder."
+    )
+
+sys.exit(main(here, sys.argv[1:]))

@@ -1,0 +1,48 @@
+"""`ai-rocm remove`: delete an environment that we made."""
+
+from __future__ import annotations
+
+import argparse
+
+from ai_rocm.cli.options import add_environment_options, required_environment
+from ai_rocm.cli.output import Output
+from ai_rocm.environments import active_environment, is_tool_prefix
+from ai_rocm.errors import BadInput
+from ai_rocm.prefix.state import recovered_state
+from ai_rocm.progress import counted
+
+EXAMPLES = ("ai-rocm remove", "ai-rocm remove --name onetrainer --yes")
+_SHOWN = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_environment_options(parser)
+
+
+def run(args: argparse.Namespace, out: Output) -> int:
+    from ai_rocm.prefix.removal import remove_environment
+    from ai_rocm.prefix.turns import exclusive
+
+    prefix = required_environment(args)
+    receipt = None if is_tool_prefix(prefix) else recovered_state(prefix).receipt
+    if receipt is None:
+        raise BadInput(f"{prefix} is not an environment that ai-rocm made", hint="Nothing was changed.")
+    question = f"Delete {prefix}, with its settings and any packages that you added?"
+    if not out.confirm(question, default=False, unattended=args.yes):
+        if out.interactive:
+            out.say("Nothing was removed.")
+            return 1
+        raise BadInput(f"Deleting {prefix} needs your word", hint="Run the same command with --yes.")
+    was_active = active_environment() == prefix
+    with out.progress() as progress, exclusive(progress):
+        kept = remove_environment(prefix, receipt)
+    if args.json:
+        out.json({"prefix": str(prefix), "kept": [str(path) for path in kept]})
+    out.say(f"Removed {prefix.name}. `ai-rocm cache prune` frees its downloads too.", "bold green")
+    if kept:
+        out.say(f"Kept {counted(len(kept), 'file')} in {prefix} that came from no package:")
+        for path in kept[:_SHOWN]:
+            out.say(str(path.relative_to(prefix)), indent=2)
+    if was_active:
+        out.say("It is still active in this window. Open a new one.")
+    return 0

@@ -1,0 +1,222 @@
+"""Installing a lock for a user: the plan, the checks, the sync, the proof, and what to type next."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ai_rocm.cli import next_steps, plan
+from ai_rocm.cli.options import add_source_options
+from ai_rocm.cli.output import Output
+from ai_rocm.cli.placing import Destination, destination_for, offer_folder
+from ai_rocm.cli.selection import Selection
+from ai_rocm.environments import DEFAULT_NAME
+from ai_rocm.errors import BadInput
+from ai_rocm.layout import home, python_in
+from ai_rocm.locks import catalog
+from ai_rocm.locks.hashed import require_hashes
+from ai_rocm.locks.model import Lock
+from ai_rocm.machine.probe import current_platform
+from ai_rocm.prefix import safety
+from ai_rocm.prefix.conda_tools import CondaTool, own_conda_root
+from ai_rocm.prefix.device_mask import find_mask, fingerprint
+from ai_rocm.prefix.state import State, changes_to, has_current_product, read_state, with_seals
+from ai_rocm.receipt import KEEP_LOCK, Receipt, read_receipt, write_receipt
+from ai_rocm.store.store import Store
+
+if TYPE_CHECKING:
+    from ai_rocm.doctor.verify import Report
+    from ai_rocm.store.bundle import Bundle
+
+
+class Request(NamedTuple):
+    lock: Lock
+    selection: Selection
+    prefix: Path | None  # None for a new environment in conda's folder
+    name: str = DEFAULT_NAME
+    options: tuple[str, ...] = KEEP_LOCK
+    bundle: Bundle | None = None
+    last_step: str | None = None  # to type after activating
+
+
+def add_install_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--dry-run", action="store_true", help="show the plan and change nothing")
+    add("--no-verify", action="store_true", help="skip the closing check that torch computes")
+    add("--init-shell", action="store_true", help="let conda set up your shell's profile, for good")
+    add_source_options(parser)
+
+
+def _conda_to_install(tool: CondaTool, platform: str) -> Lock | None:
+    """Our own conda is the user's to update once it is whole."""
+    receipt = read_receipt(own_conda_root()) if tool.is_ours else None
+    return catalog.conda_lock(platform) if tool.is_ours and not (receipt and receipt.complete) else None
+
+
+def _disk_of(folder: Path) -> int | None:
+    return next((path.stat().st_dev for path in (folder, *folder.parents) if path.exists()), None)
+
+
+def _show_foreign_plan(request: Request, store: Store, out: Output) -> None:
+    lock = request.lock
+    unhashed = sum(package.sha256 is None for package in lock.files)
+    place = f"on a {lock.platform} machine"
+    plan.show_work(
+        out, place=place, fresh=lock.packages, missing=store.missing(lock.files), unhashed=unhashed
+    )
+
+
+class _Install:
+    def __init__(self, args: argparse.Namespace, out: Output, request: Request, store: Store) -> None:
+        self.args, self.out, self.request, self.store = args, out, request, store
+        self.place: Destination = destination_for(request.prefix, request.name, request.lock)
+        self.prefix = self.place.prefix
+        self.state: State = read_state(self.prefix)
+        self.lock = with_seals(request.lock, self.state.lock)
+        self.changes = changes_to(self.prefix, self.lock, self.state)
+        self.conda = _conda_to_install(self.place.tool, self.lock.platform)
+        self.needs_sync = bool(self.changes) or not self._has_this_lock()
+
+    def _has_this_lock(self) -> bool:
+        own, lock = self.state.lock, self.lock
+        return own is not None and (own.digest(), own.gfx, own.stacks) == (
+            lock.digest(),
+            lock.gfx,
+            lock.stacks,
+        )
+
+    def show_and_check(self) -> None:
+        if not self.needs_sync and not self.conda:
+            self.out.fields([("Place", str(self.prefix))])
+            self.out.say()
+            return
+        extra = self.conda.packages if self.conda else ()
+        files = {
+            package.filename: package for package in (*extra, *(self.lock.files if self.needs_sync else ()))
+        }
+        missing, fresh = self.store.missing(files.values()), (*self.changes.fresh, *extra)
+        unhashed = sum(package.sha256 is None for package in missing)
+        plan.show_work(self.out, place=self.prefix, fresh=fresh, missing=missing, unhashed=unhashed)
+        for notice in safety.path_problems(self.prefix, self.lock.platform, self.lock.backend):
+            self.out.warn(notice.message)
+        if not self.args.dry_run:
+            # Cached packages are mostly unpacked already, and hard links take no more room.
+            needs = {home(): plan.download_size(missing) + plan.installed_size(missing)}
+            if _disk_of(home()) != _disk_of(self.prefix):
+                needs[self.prefix] = plan.installed_size(self.changes.fresh)
+            safety.check_disk(needs)
+
+    def sync(self) -> None:
+        card = self.request.selection.choice.card
+        facts = {
+            "options": self.request.options,
+            "card": card.name if card else None,
+            "wsl": self.request.selection.machine.wsl,
+            "conda_tool": str(self.place.tool.program),
+            "by_name": self.place.by_name,
+        }
+        receipt = self.state.receipt
+        if self.conda or self.needs_sync or not (receipt and has_current_product(self.prefix, receipt)):
+            self._change(facts)
+        self._note(**facts)
+
+    def _change(self, facts: Mapping[str, object]) -> None:
+        from ai_rocm.prefix.own_tools import install_conda
+        from ai_rocm.prefix.sync import refresh_product, sync
+
+        if self.conda:
+            self.out.status("There is no conda here, so ai-rocm installs one of its own")
+            with self.out.progress() as progress:
+                install_conda(self.conda, self.store, progress)
+        with self.out.progress() as progress:
+            if self.needs_sync:
+                self.changes = sync(self.prefix, self.lock, self.store, facts=facts, progress=progress)
+            else:
+                refresh_product(self.prefix, progress)
+
+    @property
+    def receipt(self) -> Receipt:
+        receipt = read_receipt(self.prefix)
+        assert receipt is not None
+        return receipt
+
+    def _note(self, **facts: Any) -> None:
+        receipt = self.receipt
+        if receipt._replace(**facts) != receipt:
+            write_receipt(self.prefix, receipt._replace(**facts))
+
+    def find_cards(self) -> None:
+        machine, choice, _ = self.request.selection
+        if self.lock.backend != "rocm":
+            self._note(device_mask=None, fingerprint=None)
+        elif self.needs_sync or self.receipt.fingerprint != fingerprint(machine):
+            from ai_rocm.settings.activation import environment_for
+
+            self._note(device_mask=None, fingerprint=None, verified=False)
+            mask = find_mask(python_in(self.prefix), environment_for(self.prefix), machine, choice)
+            self._note(device_mask=mask, fingerprint=fingerprint(machine))
+            if mask is not None:
+                self.out.status(f"HIP lists another GPU too; HIP_VISIBLE_DEVICES={mask} gives the chosen one")
+
+    def prove(self) -> Report | None:
+        if self.args.no_verify or self.receipt.verified:
+            return None
+        from ai_rocm.cli.commands.verify import render
+        from ai_rocm.doctor.verify import verify
+
+        with self.out.progress() as progress:
+            report = verify(self.prefix, quick=True, progress=progress)
+        self._note(verified=report.passed)
+        render(report, self.out)
+        return report
+
+    def conclude(self, report: Report | None) -> int:
+        changed = self.needs_sync or self.conda is not None
+        steps = next_steps.next_steps(self.prefix, self.place.tool, by_name=self.receipt.by_name)
+        if self.args.json:
+            outcome = {"prefix": str(self.prefix), "changed": changed, "activate": steps}
+            proof = {"verification": report.to_json() if report else None}
+            self.out.json(plan.plan_json(self.request.selection.choice, self.lock) | outcome | proof)
+        if report and not report.passed:
+            return 1
+        if changed:
+            self.out.say(f"{self.prefix.name} is ready.", "bold green")
+        else:
+            self.out.say(f"Nothing to do: {self.prefix.name} already matches its lock.", "bold green")
+        next_steps.show_next_steps(steps, self.request.last_step, self.out, initialised=self.args.init_shell)
+        return 0
+
+
+def install_lock(args: argparse.Namespace, out: Output, request: Request) -> int:
+    """`args` has the options of `add_install_options`. Returns the exit status."""
+    lock, choice = request.lock, request.selection.choice
+    foreign = lock.platform != current_platform()
+    if foreign and not args.dry_run:
+        raise BadInput(
+            f"This is for {lock.platform}, and this machine is {current_platform()}",
+            hint="To prepare an install for another machine, use `ai-rocm bundle`. To look, add --dry-run.",
+        )
+    if args.require_hashes:
+        require_hashes(lock)
+    store = Store(offline=args.offline, find_links=args.find_links, bundle=request.bundle)
+    job = None if foreign else _Install(args, out, request, store)
+    for notice in request.selection.notices:
+        out.warn(notice.message)
+    plan.show_choice(choice, lock, out)
+    if job:
+        job.show_and_check()
+    else:
+        _show_foreign_plan(request, store, out)
+    if job is None or args.dry_run:
+        if args.json:
+            out.json(plan.plan_json(choice, lock))
+        out.say("This was a dry run: nothing was changed.")
+        return 0
+    job.place = offer_folder(job.place, out)
+    job.sync()
+    job.find_cards()
+    if args.init_shell:
+        next_steps.init_shell(job.place.tool, out)
+    return job.conclude(job.prove())

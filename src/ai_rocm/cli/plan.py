@@ -1,0 +1,72 @@
+"""What an install is about to do, shown before it does it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ai_rocm.cli.output import Output
+from ai_rocm.locks.model import Lock, Package
+from ai_rocm.machine.choice import Choice
+from ai_rocm.progress import counted, human_size
+
+# Installed size over download size: 1.7 GB from 328 MB for conda's CPU torch, 4 GB from 1.5 GB for ROCm.
+_EXPANSION = {"conda": 5.2, "pip": 2.7}
+_BACKEND_NAMES = {"rocm": "ROCm", "directml": "DirectML", "cuda": "CUDA", "cpu": "CPU"}
+_HEADLINE_PACKAGES = {"python": "Python", "torch": "torch", "pytorch": "torch"}
+
+
+def download_size(packages: Sequence[Package]) -> int:
+    return sum(package.size or 0 for package in packages)
+
+
+def installed_size(packages: Sequence[Package]) -> int:
+    return int(sum((package.size or 0) * _EXPANSION[package.manager] for package in packages))
+
+
+def describe_backend(lock: Lock) -> str:
+    name = " ".join(filter(None, [_BACKEND_NAMES[lock.backend], lock.rocm]))
+    return f"{name} for {', '.join(lock.gfx)}" if lock.gfx else name
+
+
+def _download_line(missing: Sequence[Package]) -> str:
+    if not missing:
+        return "nothing, all is in the cache"
+    line = f"{human_size(download_size(missing))} in {counted(len(missing), 'file')}"
+    unknown = sum(package.size is None for package in missing)
+    return f"more than {line} (the size of {unknown} is not recorded)" if unknown else line
+
+
+def show_choice(choice: Choice, lock: Lock, out: Output) -> None:
+    versions = {_HEADLINE_PACKAGES[p.name]: p.version for p in lock.packages if p.name in _HEADLINE_PACKAGES}
+    rows = [
+        ("Card", choice.card.name if choice.card else "none"),
+        ("Backend", f"{describe_backend(lock)} on {lock.platform}"),
+        ("Why", choice.reason),
+        ("Versions", ", ".join(f"{name} {version}" for name, version in sorted(versions.items()))),
+    ]
+    out.fields([*rows, ("Stacks", ", ".join(lock.stacks))] if lock.stacks else rows)
+
+
+def show_work(
+    out: Output, *, place: Path | str, fresh: Sequence[Package], missing: Sequence[Package], unhashed: int
+) -> None:
+    vague = "more than" if any(package.size is None for package in fresh) else "about"
+    rows = [("Download", _download_line(missing))]
+    if fresh:
+        rows.append(
+            ("Disk", f"{vague} {human_size(installed_size(fresh))} for {counted(len(fresh), 'package')}")
+        )
+    if unhashed:
+        rows.append(
+            ("Hashes", f"none is recorded for {counted(unhashed, 'file')}; the first download seals them")
+        )
+    out.fields([*rows, ("Place", str(place))])
+    out.say()
+
+
+def plan_json(choice: Choice, lock: Lock) -> dict[str, Any]:
+    fields = ("name", "version", "manager", "filename", "sha256")
+    packages = [{field: getattr(package, field) for field in fields} for package in lock.packages]
+    return {"choice": choice.to_json(), "packages": packages}

@@ -1,0 +1,41 @@
+"""The two prefixes that serve ai-rocm itself: its manager, and a conda for users who have none."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ai_rocm.files import write_atomic
+from ai_rocm.layout import MANAGER_FOLDER, home
+from ai_rocm.locks import catalog
+from ai_rocm.locks.model import Lock
+from ai_rocm.prefix.conda_tools import own_conda_root
+from ai_rocm.prefix.product import install_product
+from ai_rocm.prefix.sync import sync_packages
+from ai_rocm.progress import Progress
+from ai_rocm.receipt import Receipt
+from ai_rocm.store.store import Store
+
+# Left to itself, conda would know no channel, and would put its own Python first in every new shell.
+_CONDARC = "channels:\n  - conda-forge\nauto_activate: false\n"
+
+
+def install_manager(platform: str, store: Store, progress: Progress) -> None:
+    prefix = home() / MANAGER_FOLDER
+
+    def finish(receipt: Receipt, _lock: Lock, _paths: Mapping[str, Path]) -> Receipt:
+        install_product(prefix, with_data=True)
+        return receipt
+
+    sync_packages(prefix, catalog.tools_lock(platform), store, finish, progress=progress)
+
+
+def install_conda(lock: Lock, store: Store, progress: Progress) -> None:
+    condarc = own_conda_root() / ".condarc"
+
+    def finish(receipt: Receipt, _lock: Lock, _paths: Mapping[str, Path]) -> Receipt:
+        if not condarc.exists():
+            write_atomic(condarc, _CONDARC)
+        return receipt._replace(files=(condarc.name,))
+
+    sync_packages(own_conda_root(), lock, store, finish, progress=progress)

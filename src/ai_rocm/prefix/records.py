@@ -1,0 +1,74 @@
+"""The files and requirements that an installed wheel lists."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from ai_rocm.files import patiently, remove_tree
+from ai_rocm.locks.model import normalize
+
+
+def recorded_sizes(dist_info: Path) -> dict[str, int | None]:
+    """By absolute path. Empty where RECORD is missing, as after an interruption."""
+    try:
+        lines = (dist_info / "RECORD").read_text(encoding="utf-8", errors="replace").splitlines()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    site = str(dist_info.parent)
+    rows = (row for row in csv.reader(line for line in lines if "\0" not in line) if len(row) == 3)
+    return {
+        os.path.normpath(os.path.join(site, row[0])): int(row[2]) if row[2].isdigit() else None
+        for row in rows
+    }
+
+
+def required_names(dist_info: Path) -> set[str]:
+    """Of what the distribution needs here, its extras aside."""
+    from importlib.metadata import Distribution
+
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    names = set()
+    for line in ((dist_info / "METADATA").is_file() and Distribution.at(dist_info).requires) or ():
+        with contextlib.suppress(InvalidRequirement):
+            requirement = Requirement(line)
+            if requirement.marker is None or requirement.marker.evaluate({"extra": ""}):
+                names.add(normalize(requirement.name))
+    return names
+
+
+def delete_files(prefix: Path, paths: Iterable[str | Path]) -> None:
+    """With their bytecode and the folders that become empty. Paths outside the prefix are left alone."""
+    folders: set[Path] = set()
+    stems: dict[Path, set[str]] = {}
+    for path in (Path(os.path.normpath(path)) for path in paths):
+        if prefix not in path.parents or (path.is_dir() and not path.is_symlink()):
+            continue
+        patiently(lambda: path.unlink(missing_ok=True))  # noqa: B023 (called at once)
+        folders.add(path.parent)
+        if path.suffix == ".py":
+            stems.setdefault(path.parent / "__pycache__", set()).add(path.stem)
+    for cache, names in stems.items():
+        for compiled in cache.glob("*.pyc"):
+            if compiled.name.partition(".")[0] in names:
+                patiently(compiled.unlink)
+    for folder in sorted(folders | stems.keys(), key=lambda path: len(path.parts), reverse=True):
+        with contextlib.suppress(OSError):
+            while folder != prefix:
+                folder.rmdir()
+                folder = folder.parent
+
+
+def uninstall(prefix: Path, dist_infos: Collection[Path]) -> None:
+    """By RECORD, so that it works when the environment's Python does not. RECORD goes last."""
+    for dist_info in dist_infos:
+        inside = str(dist_info) + os.sep
+        delete_files(prefix, (path for path in recorded_sizes(dist_info) if not path.startswith(inside)))
+        if dist_info.is_dir():
+            remove_tree(dist_info)
+        else:
+            dist_info.unlink(missing_ok=True)

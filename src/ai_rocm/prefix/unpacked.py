@@ -1,0 +1,85 @@
+"""Conda packages, unpacked into the folder that py-rattler links from.
+
+We fill that folder ourselves, from verified archives and while other files still download,
+so py-rattler never needs the network.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import threading
+from pathlib import Path
+
+from ai_rocm.errors import AiRocmError
+from ai_rocm.files import patiently, remove_tree
+from ai_rocm.locks.model import Package
+from ai_rocm.prefix.compare import distribution_of
+
+
+def _edited_since(folder: str, moment: int) -> bool:
+    with os.scandir(folder) as entries:
+        return any(
+            _edited_since(entry.path, moment)
+            if entry.is_dir(follow_symlinks=False)
+            else entry.stat(follow_symlinks=False).st_mtime_ns > moment
+            for entry in entries
+        )
+
+
+async def _extract(archive: Path, folder: Path) -> None:
+    from rattler import Client
+    from rattler.package_streaming import download_and_extract
+
+    # The plain `extract` keeps Python's lock, and so would stop every download.
+    await download_and_extract(Client(), archive.as_uri(), folder)
+
+
+class Unpacked:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._cores = threading.Semaphore(os.cpu_count() or 2)
+
+    def path(self, package: Package) -> Path:
+        return self.folder / f"{package.name}-{package.version}-{package.build}"
+
+    def _marker(self, package: Package) -> Path:
+        """Written last. It holds the archive's hash, and its date tells later edits from the original."""
+        return Path(f"{self.path(package)}.sha256")
+
+    def _is_sound(self, package: Package) -> bool:
+        marker = self._marker(package)
+        try:
+            # Hard links carry an edit in any environment back here, and from here to every later one.
+            edited = _edited_since(str(self.path(package)), marker.stat().st_mtime_ns)
+            return not edited and marker.read_text() == package.sha256
+        except FileNotFoundError:
+            return False
+
+    def evict(self, package: Package) -> None:
+        self._marker(package).unlink(missing_ok=True)
+
+    def ensure(self, package: Package, archive: Path) -> None:
+        if self._is_sound(package):
+            return
+        folder = self.path(package)
+        self.evict(package)
+        remove_tree(folder)
+        Path(f"{folder}.lock").unlink(missing_ok=True)  # py-rattler's note of what the folder held
+        patiently(lambda: folder.mkdir(parents=True))
+        with self._cores:
+            try:
+                asyncio.run(_extract(archive, folder))
+            except OSError as error:
+                raise AiRocmError(
+                    f"Cannot unpack {package.filename}",
+                    evidence=[str(error)],
+                    hint=f"Check that there is room in {self.folder}, then run the same command again.",
+                ) from error
+        self._marker(package).write_text(package.sha256 or "")
+
+    def distributions(self, package: Package) -> set[str]:
+        """The Python distributions in the package: conda's pytorch is pip's torch."""
+        places = ("site-packages", "Lib/site-packages", "lib/python3.*/site-packages")
+        folders = (folder for place in places for folder in self.path(package).glob(f"{place}/*.*-info"))
+        return {distribution_of(folder)[0] for folder in folders}

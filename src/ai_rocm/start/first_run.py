@@ -1,0 +1,68 @@
+"""Making or updating the manager: a private Python with our locked tools, under AI_ROCM_HOME."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from ai_rocm.cli.main import guarded
+from ai_rocm.cli.output import Output
+from ai_rocm.cli.parser import answer_at_once
+from ai_rocm.layout import MANAGER_FOLDER, PACKAGE_DIR, home, python_in
+from ai_rocm.start import seed
+from ai_rocm.start.handover import BUNDLE_MANIFEST, present_stamp, wait_for, wanted_stamp
+
+# Runs with -I -S, so that nothing installed in the starting Python is seen or needed.
+_CHILD = (
+    "import json, sys; sys.path[0:0] = json.loads(sys.argv[1]); "
+    "from ai_rocm.start.manager import main; sys.exit(main(sys.argv[2:]))"
+)
+
+
+class _Lenient(argparse.ArgumentParser):
+    def error(self, message: str) -> None:  # type: ignore[override]
+        """The real command line reports mistakes, once it can run."""
+
+
+def _source_options(origin: Path, arguments: list[str]) -> argparse.Namespace:
+    parser = _Lenient(add_help=False, allow_abbrev=False)
+    in_bundle = origin.is_file() or (origin / BUNDLE_MANIFEST).is_file()
+    parser.add_argument("--bundle", nargs="?", default=str(origin) if in_bundle else None)
+    parser.add_argument("--find-links", nargs="?", action="append", default=[])
+    parser.add_argument("--offline", action="store_true")
+    parser.add_argument("-q", "--quiet", action="store_true")
+    ours = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    return (parser.parse_known_args(ours) or parser.parse_known_args([]))[0]
+
+
+def _make_manager(origin: Path, options: argparse.Namespace, out: Output) -> int:
+    home().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="seed-", dir=home(), ignore_cleanup_errors=True) as temporary:
+        scratch = Path(temporary)
+        root = (
+            seed.unpack_product(origin, scratch / "product") if origin.is_file() else PACKAGE_DIR.parents[1]
+        )
+        python, path = python_in(home() / MANAGER_FOLDER), [str(root / "src")]
+        flags, folders = ["-I"], [os.path.expanduser(folder) for folder in options.find_links if folder]
+        if origin.is_file() or present_stamp()[:1] != wanted_stamp()[:1]:
+            out.status(f"Getting ai-rocm's own tools into {home()}")
+            wheels = seed.gather(root, scratch / "wheels", options.bundle, folders, offline=options.offline)
+            seed.unpack_wheels(wheels, scratch / "site")
+            python, path = Path(sys.executable), [*path, str(scratch / "site")]
+            flags, folders = ["-I", "-S"], [*folders, str(scratch / "wheels")]
+        request = {**vars(options), "find_links": folders, "home": str(home())}
+        return wait_for([str(python), *flags, "-c", _CHILD, json.dumps(path), json.dumps(request)])
+
+
+def prepare(origin: Path, arguments: list[str]) -> int | None:
+    """None once the manager is ready, else the status to exit with."""
+    if answer_at_once(arguments):
+        return 0
+    options = _source_options(origin, arguments)
+    out = Output(as_json="--json" in arguments, verbosity=-options.quiet, plain=True)
+    options.json = out.as_json
+    return guarded(lambda: _make_manager(origin, options, out), out) or None
