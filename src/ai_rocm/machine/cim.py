@@ -15,7 +15,7 @@ from ai_rocm.processes import run
 TIMEOUT = 15.0
 _ABSENT = 45
 # Valid in Windows PowerShell 5.1. AdapterRAM ends at 4 GiB, so the registry is asked for the memory.
-_SCRIPT = r"""
+SCRIPT = r"""
 $ErrorActionPreference = 'Stop'
 $ProgressPreference = 'SilentlyContinue'
 try { [Console]::OutputEncoding = [Text.Encoding]::UTF8 } catch {}
@@ -56,7 +56,7 @@ def _gpu(entry: dict[str, Any]) -> Gpu:
 def list_gpus(powershell: str | Path) -> list[Gpu] | None:
     """None where Windows gives no answer."""
     # Encoded, so that no quote is lost between WSL and Windows. The execution policy covers only files.
-    encoded = base64.b64encode(_SCRIPT.encode("utf-16-le")).decode()
+    encoded = base64.b64encode(SCRIPT.encode("utf-16-le")).decode()
     done = run([powershell, "-NoProfile", "-NonInteractive", "-EncodedCommand", encoded], timeout=TIMEOUT)
     try:
         entries = json.loads(done.stdout[done.stdout.index("{") :])["adapters"]

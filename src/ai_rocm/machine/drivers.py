@@ -20,7 +20,7 @@ def adrenalin_of(driver: str) -> str | None:
 
 
 def is_too_old(driver: str, architecture: str | None, adrenalin: str, main_driver: str | None) -> bool:
-    """Whether `driver` is surely older than the release `adrenalin`, which is `main_driver` on the main branch."""
+    """Whether `driver` is surely older than `adrenalin`, whose main branch is numbered `main_driver`."""
     have, wanted = _numbers(driver), _numbers(adrenalin)
     if len(have) != 4:
         return False

@@ -144,7 +144,7 @@ def _parse_gpu(fields: _Fields) -> Gpu:
 
 
 def parse_machine(document: Mapping[str, Any], origin: str) -> Machine:
-    """`origin` starts each error, as in "The machine file x.json". The output of `detect --json` also serves."""
+    """`origin` starts each error, as in "The machine file x.json". `detect --json` output also serves."""
     fields = _Fields(document, origin)
     if fields.get("gpus") is None and isinstance(fields.get("machine"), Mapping):
         fields = _Fields(fields.get("machine"), origin)

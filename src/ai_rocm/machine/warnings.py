@@ -43,8 +43,9 @@ _MACHINE_MESSAGES = {
         "interop). Name your card with --gfx, or pass --machine a file that `detect --save` wrote."
     ),
     "smart-app-control": (
-        "Smart App Control is on, and blocks unsigned libraries such as ROCm's (error 4551). If that happens, "
-        "turn it off in Windows Security, under App & browser control. Windows may not let you turn it on again."
+        "Smart App Control is on, and blocks unsigned libraries such as ROCm's (error 4551). If that "
+        "happens, turn it off in Windows Security, under App & browser control. Windows may not let you turn "
+        "it on again."
     ),
     "wsl-no-gpu": (
         "WSL offers no GPU here, as /dev/dxg is missing. In Windows, run `wsl --update` and see that "
@@ -77,7 +78,8 @@ def _old_driver(gpu: Gpu, choice: Choice, adrenalin: str, driver: str | None) ->
         yield Notice(
             "driver-old",
             f"The driver of {gpu.name} is {f'Adrenalin {known}' if known else gpu.driver}, and ROCm "
-            f"{choice.rocm} is made for Adrenalin {adrenalin} or later. Update it in Windows, from {_AMD_DRIVERS}.",
+            f"{choice.rocm} is made for Adrenalin {adrenalin} or later. "
+            f"Update it in Windows, from {_AMD_DRIVERS}.",
         )
 
 
@@ -96,7 +98,8 @@ def _doubtful(gpu: Gpu) -> Notice:
     if target := target_of(gpu):
         return Notice(
             "target-disputed",
-            f"Sources disagree on {identity}. We take it for {target}; if it is not, name its target with --gfx.",
+            f"Sources disagree on {identity}. We take it for {target}; "
+            "if it is not, name its target with --gfx.",
         )
     if likely := target_by_name(gpu.name):
         way_out = f"Cards of that name are {likely}: if yours is one, add `--gfx {likely}`."

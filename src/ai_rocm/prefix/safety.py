@@ -61,6 +61,6 @@ def check_disk(needs: Mapping[Path, int]) -> None:
             raise AiRocmError(
                 f"This needs about {human_size(needed)}, and the disk has {human_size(free)} free",
                 evidence=[f"{human_size(size)} for {folder}" for folder, size in sizes.items() if size],
-                hint=f"Free {human_size(needed - free)} (`ai-rocm cache prune` may help), or use another disk: "
-                "--prefix moves the environment, and AI_ROCM_HOME the cache.",
+                hint=f"Free {human_size(needed - free)} (`ai-rocm cache prune` may help), or use another "
+                "disk: --prefix moves the environment, and AI_ROCM_HOME the cache.",
             )

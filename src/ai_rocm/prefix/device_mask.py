@@ -1,0 +1,107 @@
+"""Finding the HIP_VISIBLE_DEVICES that shows the chosen cards and no other.
+
+Only trying tells: HIP's order is not the system's, and the mask also counts adapters that torch never shows.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from ai_rocm.layout import PACKAGE_DIR
+from ai_rocm.log import log
+from ai_rocm.machine.choice import OUT_OF_REACH, Choice, chosen_cards
+from ai_rocm.machine.gpus import is_real, target_of
+from ai_rocm.machine.model import AMD, Gpu, Machine
+
+# The first import of torch can take minutes while a virus scanner reads its libraries.
+FIRST_TIMEOUT = 240.0
+TIMEOUT = 90.0
+_QUERY = PACKAGE_DIR / "machine" / "torch_query.py"
+_RUN_FILE = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+
+
+class _Device(NamedTuple):
+    gfx: str
+    bus: int | None
+
+
+def fingerprint(machine: Machine) -> str:
+    """Changes with the cards, their slots and their drivers. A remote desktop's adapter does not count."""
+    cards = sorted(
+        repr((gpu.vendor_id, gpu.device_id, gpu.revision, gpu.bus, gpu.driver, gpu.problem))
+        for gpu in filter(is_real, machine.gpus)
+    )
+    return hashlib.sha256(repr((machine.platform, machine.wsl, cards)).encode()).hexdigest()[:16]
+
+
+class _Tries:
+    def __init__(self, python: Path, env: Mapping[str, str], choice: Choice, cards: list[Gpu]) -> None:
+        from ai_rocm.machine.driver_query import MISLEADING_VARIABLES
+
+        # By -c, because a script's folder would go on sys.path, and that one holds a warnings.py.
+        self._command: list[str | Path] = [python, "-c", _RUN_FILE, _QUERY, *choice.targets]
+        self._env = {name: value for name, value in env.items() if name.upper() not in MISLEADING_VARIABLES}
+        self._env["PYTHONSAFEPATH"] = "1"
+        self._timeout = FIRST_TIMEOUT
+        self._choice, self._cards = choice, cards
+
+    def listed(self, mask: str | None) -> list[_Device]:
+        """Nothing after a crash, a hang or a wrong sum."""
+        from ai_rocm.processes import run
+
+        masked = {} if mask is None else {"HIP_VISIBLE_DEVICES": mask}
+        done = run(self._command, env={**self._env, **masked}, timeout=self._timeout)
+        self._timeout = TIMEOUT
+        # The status does not count: HIP can crash or hang on its way out, after good work.
+        line = re.search(r"(?m)^devices (\[.*\])$", done.stdout)
+        devices = [_Device(**device) for device in json.loads(line[1])] if line else []
+        log(f"HIP_VISIBLE_DEVICES={mask} lists {devices}")
+        return devices
+
+    def all_chosen(self, devices: list[_Device]) -> bool:
+        return bool(devices) and all(device.gfx in self._choice.targets for device in devices)
+
+    def rank(self, device: _Device) -> tuple[int, bool]:
+        """Sorts the main card first."""
+        return self._choice.targets.index(device.gfx), device.bus != self._cards[0].bus
+
+
+def _could_go_wrong(present: list[Gpu], cards: list[Gpu]) -> bool:
+    """Whether HIP could list a GPU that was not chosen, or a lesser card first."""
+    kinds = {(target_of(gpu), gpu.device_id, gpu.vram_bytes) for gpu in present}
+    return bool(cards) and len(kinds) > 1
+
+
+def find_mask(python: Path, env: Mapping[str, str], machine: Machine, choice: Choice) -> str | None:
+    """None where no mask is needed, or none helps. `env` is the environment in which `python` runs."""
+    present = [gpu for gpu in machine.gpus if gpu.vendor_id == AMD and gpu.problem not in OUT_OF_REACH]
+    cards = [gpu for gpu in chosen_cards(machine, choice) if gpu in present]
+    if choice.backend != "rocm" or not _could_go_wrong(present, cards):
+        return None
+    tries = _Tries(python, env, choice, cards)
+    unmasked = tries.listed(None)
+    if tries.all_chosen(unmasked) and tries.rank(unmasked[0]) == min(map(tries.rank, unmasked)):
+        return None
+
+    # Each try costs an import of torch, so the places where it showed a chosen card go first.
+    # A virtual display can repeat a GPU in HIP's count, hence a place for every adapter.
+    likely = [index for index, device in enumerate(unmasked) if device.gfx in choice.targets]
+    found: dict[int, _Device] = {}
+    for index in dict.fromkeys([*likely, *range(len(machine.gpus))]):
+        devices = tries.listed(str(index))
+        repeated = any(device.bus is not None and device in found.values() for device in devices)
+        if len(devices) == 1 and tries.all_chosen(devices) and not repeated:
+            found[index] = devices[0]
+        if len(found) == len(cards):
+            break
+    if not found:
+        return None
+    order = [str(index) for index in sorted(found, key=lambda index: (tries.rank(found[index]), index))]
+    mask = ",".join(order)
+    # Cards that each work alone can fail together, as when they load different runtimes.
+    return mask if len(order) == 1 or tries.all_chosen(tries.listed(mask)) else order[0]
