@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from ai_rocm.errors import BadInput
 from ai_rocm.files import check_format, parse_json, read_text
-from ai_rocm.locks.model import SIZE_LIMIT, Lock, normalize, parse_lock
+from ai_rocm.locks.model import SIZE_LIMIT, Lock, Package, normalize, parse_lock
 from ai_rocm.log import log
 from ai_rocm.redact import strip_credentials
 
@@ -64,6 +64,16 @@ def _load_yaml(text: str, origin: str) -> Any:
             f"{origin} is not valid YAML" + (f" at line {mark.line + 1}" if mark else ""),
             hint=f"Copy or generate it again. {_HINT}",
         ) from None
+
+
+def without_credentials(lock: Lock) -> Lock:
+    def public(package: Package) -> Package:
+        url, channel = (text and strip_credentials(text) for text in (package.url, package.channel))
+        return package._replace(url=url, channel=channel)
+
+    return lock._replace(
+        packages=tuple(map(public, lock.packages)), build_packages=tuple(map(public, lock.build_packages))
+    )
 
 
 def _requirement(name: str, constraint: str) -> str:
@@ -230,7 +240,7 @@ def read_any_lock(path: Path, platform: str | None = None, *, warn: Callable[[st
     if re.search(r"^(@EXPLICIT|lock-version *=|\S+ @ \S+)", text, re.MULTILINE):
         raise BadInput(f"{origin} lists only conda packages or only wheels, not an environment", hint=_HINT)
     try:
-        return _from_conda_lock(_load_yaml(text, origin), platform, origin, warn)
+        return without_credentials(_from_conda_lock(_load_yaml(text, origin), platform, origin, warn))
     except _Malformed as error:
         raise BadInput(
             f"{origin} is not a sound conda-lock.yml",

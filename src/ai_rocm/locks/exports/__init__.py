@@ -1,0 +1,1 @@
+"""Locks in the standard formats that stock tools install."""
