@@ -1,0 +1,29 @@
+"""Which Python distributions a lock holds, whichever manager brings them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from ai_rocm.locks.model import Package, normalize
+
+# conda-forge's name, where it is not the distribution's.
+CONDA_NAMES = {"pytorch": "torch", "brotli-python": "brotli", "msgpack-python": "msgpack"}
+
+
+def conda_name(match_spec: str) -> str:
+    return re.split(r"[\s<>=!~\[]", match_spec.strip(), maxsplit=1)[0].lower()
+
+
+def from_conda(packages: Iterable[Package]) -> dict[str, Package]:
+    """The conda packages that pip sees too, by pip's name for them. conda's tzdata is not one."""
+    return {
+        normalize(CONDA_NAMES.get(package.name, package.name)): package
+        for package in packages
+        if package.manager == "conda" and "python" in map(conda_name, package.depends)
+    }
+
+
+def distributions(packages: Iterable[Package]) -> dict[str, Package]:
+    packages = tuple(packages)
+    return from_conda(packages) | {package.name: package for package in packages if package.manager == "pip"}
