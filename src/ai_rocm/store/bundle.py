@@ -182,13 +182,6 @@ class Bundle:
         if faults:
             raise _damaged(medium.place, *faults)
 
-    def require_platform(self, platform: str) -> None:
-        if platform != self.platform:
-            raise BadInput(
-                f"The bundle is for {self.platform}, and this machine is {platform}",
-                hint=f"Make one with `ai-rocm bundle --platform {platform}`.",
-            )
-
     def lock_for(self, gfx: Iterable[str] = ()) -> Lock:
         """The lock for these cards, the main one first; by default for all. Only ROCm depends on the card."""
         wanted = tuple(dict.fromkeys(target.strip().lower() for target in gfx))

@@ -166,7 +166,7 @@ def write_bundle(
     cards: Mapping[str, Iterable[str]] | None = None,
     progress: Progress = SILENT,
 ) -> Written:
-    """A zip file if the name ends in .zip, else a folder. `cards` names the files that only some targets need."""
+    """A zip file if the name ends in .zip, else a folder. `cards` lists each target's own files."""
     refuse_foreign(path)
     with store.in_use(progress):
         wanted = bundled_files(lock)

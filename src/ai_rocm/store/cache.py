@@ -14,6 +14,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 from urllib.parse import unquote
@@ -171,6 +172,7 @@ class Cache:
     @contextmanager
     def alone(self, waiting: Callable[[], object]) -> Iterator[None]:
         """Waits until no run is using the cache, and keeps new ones out."""
+        waiting = cache(waiting)  # Said once, however many runs there are to wait for.
         while True:
             with locked(self.root / "gate.lock", waiting):
                 busy = [user for user in self.root.glob("users/*.lock") if not _abandoned(user)]

@@ -118,7 +118,7 @@ class _Adapter(HTTPAdapter):
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         if proxy.startswith("https:"):
             options["proxy_ssl_context"] = self._tls()
-        return super().proxy_manager_for(proxy, **options)  # type: ignore[no-untyped-call]
+        return super().proxy_manager_for(proxy, **options)
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
         """The context has every authority already; requests would load its own again for each connection."""

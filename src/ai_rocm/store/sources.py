@@ -62,7 +62,7 @@ class Sources:
 
     @property
     def pip_mirrors(self) -> list[str]:
-        return [*self.pip.find_links, *self.pip.extra_indexes, *filter(None, [self.pip.index])]
+        return [*self.pip.find_links, *self.pip.extra_indexes, *filter(None, [self.pip.index_url])]
 
     @property
     def session(self) -> Session:
@@ -78,8 +78,8 @@ class Sources:
         """pip's index, then its extra indexes."""
         if self.pip.no_index:
             return ()
-        if self.pip.index:
-            return (self.pip.index, *self.pip.extra_indexes)
+        if self.pip.index_url:
+            return (self.pip.index_url, *self.pip.extra_indexes)
         with self._turn:
             from pip._internal.models.index import PyPI
 

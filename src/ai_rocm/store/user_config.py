@@ -45,7 +45,7 @@ class CondaConfig(NamedTuple):
 
 
 class PipConfig(NamedTuple):
-    index: str | None = None
+    index_url: str | None = None
     extra_indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
     no_index: bool = False
@@ -93,7 +93,8 @@ def _condarc_files() -> Iterator[Path]:
 
 
 def _parse_condarc(path: Path) -> dict[str, Any]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         document = YAML(typ="safe").load(read_text(path, "conda configuration")) or {}
@@ -119,9 +120,15 @@ def _addresses(value: object) -> tuple[str, ...]:
     return tuple(item.rstrip("/") for item in _expanded(value) if "://" in item)
 
 
+def _merged(weaker: object, stronger: object) -> object:
+    if isinstance(weaker, dict) and isinstance(stronger, dict):
+        return weaker | stronger
+    return stronger + weaker if isinstance(weaker, list) and isinstance(stronger, list) else stronger
+
+
 def read_conda_config() -> CondaConfig:
     settings: dict[str, Any] = {}
-    variables = [
+    variables: list[dict[str, Any]] = [
         {
             key: value.split(",") if key == "channels" else value
             for key in _CONDA_VARIABLES
@@ -130,13 +137,7 @@ def read_conda_config() -> CondaConfig:
         for tool in ("CONDA", "MAMBA")
     ]
     for layer in (*map(_parse_condarc, _condarc_files()), *variables):
-        for key, value in layer.items():
-            earlier = settings.get(key)
-            if isinstance(value, dict) and isinstance(earlier, dict):
-                value = earlier | value
-            elif isinstance(value, list) and isinstance(earlier, list):
-                value = value + earlier
-            settings[key] = value
+        settings |= {key: _merged(settings.get(key), value) for key, value in layer.items()}
 
     def text(*keys: str) -> str | None:
         return next((value for key in keys for value in _expanded(settings.get(key))), None)

@@ -77,7 +77,7 @@ class _Check:
             return False  # PKG-INFO names the card of whoever packed it; the build will name ours.
         if package.source == "amd":
             return True
-        # Others were locked from their real metadata: what the lock records otherwise, it overrode on purpose.
+        # Others were locked from their real metadata: where the lock differs, that is an override.
         recorded = ((each.name, each.specifier) for each in self._applying(package.depends))
         return (requirement.name, requirement.specifier) in recorded
 

@@ -1,0 +1,130 @@
+"""`ai-rocm bundle`: pack a lock, its files and ai-rocm itself for a machine with no network."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+
+from ai_rocm.cli.options import (
+    add_choice_options,
+    add_environment_options,
+    add_source_options,
+    required_environment,
+    user_path,
+)
+from ai_rocm.cli.output import Output
+from ai_rocm.cli.plan import describe_backend, download_size
+from ai_rocm.cli.selection import lock_for, select
+from ai_rocm.cli.shells import quote
+from ai_rocm.errors import BadInput
+from ai_rocm.layout import lock_in
+from ai_rocm.locks import catalog
+from ai_rocm.locks.hashed import require_hashes
+from ai_rocm.locks.model import Lock, read_lock
+from ai_rocm.prefix.safety import check_disk
+from ai_rocm.progress import counted, human_size
+from ai_rocm.store.bundling import Written, bundled_files, is_zip, refuse_foreign, write_bundle
+from ai_rocm.store.store import Store
+
+EXAMPLES = (
+    "ai-rocm bundle --machine studio.json -o studio.zip",
+    "ai-rocm bundle --platform win-64 --gfx gfx1100,gfx1201 --with llm -o lab",
+    "ai-rocm bundle --name comfyui -o comfyui.zip",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=user_path, required=True, metavar="PATH", help="a .zip file, or else a folder")
+    add("--lock", type=user_path, metavar="FILE", help="pack this lock or conda-lock.yml")
+    add_source_options(parser)
+    add_environment_options(parser)
+    add_choice_options(parser)
+
+
+def _given_lock(args: argparse.Namespace, out: Output) -> Lock | None:
+    """None where the options describe a machine, or leave it at this one."""
+    named = bool(args.name or args.prefix)
+    chosen = any((args.machine, args.backend, args.gfx, args.rocm, args.stacks))
+    if bool(args.lock) + named + chosen > 1:
+        raise BadInput(
+            "These options name more than one thing to pack",
+            hint="Give one of: --lock; --name or --prefix; or a choice, such as --machine or --gfx.",
+        )
+    if args.lock:
+        from ai_rocm.locks.conda_lock import read_any_lock
+
+        lock = read_any_lock(args.lock, args.platform, warn=out.warn)
+    elif named:
+        lock = read_lock(lock_in(required_environment(args)))
+        out.status("Packing the environment's lock, without what was added to it by hand")
+    else:
+        return None
+    if args.platform not in (None, lock.platform):
+        raise BadInput(f"That lock is for {lock.platform} alone", hint="Leave out --platform.")
+    return lock
+
+
+def _files_by_card(lock: Lock) -> dict[str, set[str]]:
+    """What each target needs that not all do, so that a machine installs only its own."""
+    alone = (
+        catalog.compose(lock.platform, lock.backend, rocm=lock.rocm, gfx=[target], stacks=lock.stacks)
+        for target in lock.gfx
+    )
+    files = {each.gfx[0]: {package.filename for package in each.packages} for each in alone}
+    return {target: names - set.intersection(*files.values()) for target, names in files.items()}
+
+
+def _commands(path: Path, written: Written) -> list[str]:
+    shell = "cmd" if written.lock.platform == "win-64" else "bash"
+
+    def quoted(*parts: str) -> str:
+        name = ("\\" if shell == "cmd" else "/").join(parts)
+        return quote(f"./{name}" if name.startswith("-") else name, shell)
+
+    python = "python" if shell == "cmd" else "python3"
+    if not is_zip(path):
+        return [f"{python} {quoted(path.name, 'bootstrap.py')}"]
+    if written.runnable:
+        return [f"{python} {quoted(path.name)}"]
+    return [
+        f"{python} -m zipfile -e {quoted(path.name)} {quoted(path.stem)}",
+        f"{python} {quoted(path.stem, 'bootstrap.py')}",
+    ]
+
+
+def run(args: argparse.Namespace, out: Output) -> int:
+    path = Path(os.path.realpath(args.output))
+    refuse_foreign(path)
+    lock, cards = _given_lock(args, out), None
+    if lock is None:
+        selection = select(args)
+        for notice in selection.notices:
+            out.warn(notice.message)
+        out.status(selection.choice.reason)
+        lock = lock_for(selection, args)
+        cards = _files_by_card(lock)
+    if args.require_hashes:
+        require_hashes(lock)
+    store = Store(offline=args.offline, find_links=args.find_links)
+    files = bundled_files(lock)
+    missing = store.missing(files)
+    out.status(f"Packing {describe_backend(lock)} on {lock.platform}")
+    if unhashed := sum(package.sha256 is None for package in missing):
+        out.status(f"No hash is recorded for {counted(unhashed, 'file')}; the first download seals them")
+    check_disk({store.root: download_size(missing), path: download_size(files)})
+    with out.progress() as progress:
+        written = write_bundle(path, lock, store, cards=cards, progress=progress)
+
+    commands = _commands(path, written)
+    out.say(f"Wrote {path}: {counted(written.files, 'package')}, {human_size(written.size)}", "bold green")
+    out.say("Copy it to the other machine, which needs Python 3.10 or later, and run:")
+    for command in commands:
+        out.command(command)
+    if args.json:
+        facts = {name: getattr(lock, name) for name in ("platform", "backend", "rocm", "gfx", "stacks")}
+        out.json(
+            {"path": str(path), **facts, "files": written.files, "bytes": written.size, "install": commands}
+        )
+    return 0
