@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,17 +115,24 @@ def _words(given: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(word.strip().lower() for word in given))
 
 
+def known_stacks(
+    stacks: Iterable[str], offered: Collection[str], backend: str, platform: str
+) -> tuple[str, ...]:
+    wanted = tuple(sorted(_words(stacks)))
+    if missing := [stack for stack in wanted if stack not in offered]:
+        raise BadInput(
+            f"There is no stack {', '.join(missing)} for {backend} on {platform}",
+            evidence=[f"it has {', '.join(offered) or 'none'}"],
+            hint="Change --with.",
+        )
+    return wanted
+
+
 def lock_from(
     layer: Layer, platform: str, backend: str, rocm: str | None, gfx: Iterable[str], stacks: Iterable[str]
 ) -> Lock:
     """`layer` is a backend's, laid over the base."""
-    gfx, stacks = _words(gfx), tuple(sorted(_words(stacks)))
-    if missing := [stack for stack in stacks if stack not in layer.stacks]:
-        raise BadInput(
-            f"There is no stack {', '.join(missing)} for {backend} on {platform}",
-            evidence=[f"it has {', '.join(layer.stacks) or 'none'}"],
-            hint="Change --with.",
-        )
+    gfx, stacks = _words(gfx), known_stacks(stacks, layer.stacks, backend, platform)
     packages = layer.select(gfx, stacks)
     return Lock(platform, backend, packages, rocm, gfx, stacks, build_packages=layer.build_packages)
 

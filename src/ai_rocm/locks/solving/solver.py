@@ -24,13 +24,20 @@ class Stale(AiRocmError):
 
 class Solver:
     def __init__(
-        self, channel: str, *, upgrade: bool = False, may_solve: bool = True, progress: Progress = SILENT
+        self,
+        channel: str,
+        *,
+        upgrade: bool = False,
+        may_solve: bool = True,
+        progress: Progress = SILENT,
+        sources: Sources | None = None,
     ) -> None:
         self.channel, self.upgrade, self.may_solve, self.progress = channel, upgrade, may_solve, progress
+        self._sources = sources
 
     @cached_property
     def sources(self) -> Sources:
-        return Sources.from_user()
+        return self._sources or Sources.from_user()
 
     def _begin(self, work: str, gaps: list[str]) -> None:
         if not self.may_solve:
