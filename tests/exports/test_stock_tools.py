@@ -36,6 +36,9 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
     monkeypatch.setenv("UV_SYSTEM_CERTS", "1")
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    # conda-forge's micromamba brings its own authorities, and misses a company's unless it is told.
+    if authorities := os.environ.get("SSL_CERT_FILE"):
+        monkeypatch.setenv("MAMBA_SSL_VERIFY", authorities)
     yield
     shutil.rmtree(tmp_path / "env", ignore_errors=True)
 
@@ -120,11 +123,11 @@ def test_uv_installs_a_pylock_and_refuses_a_replaced_file(export, lock, index, c
     assert setuptools_installer(prefix) == "conda"
 
 
-@pytest.mark.parametrize("file", ["requirements.txt", "pylock.toml"])
-def test_pip_installs_into_a_plain_venv_and_finds_nothing_missing(export, lock, conda_half, prefix, file):
-    export(lock, "-o", file).ok()
-    run(conda_half, "-m", "venv", "--without-pip", prefix / "venv").ok()
-    pip = [sys.executable, "-m", "pip", "--python", prefix / "venv"]
-    run(*pip, "install", "--require-hashes", "-r", file).ok()
-    run(*pip, "check").ok()
-    assert_wheels(prefix / "venv", lock)
+def test_pip_installs_into_a_plain_venv_and_finds_nothing_missing(export, lock, conda_half, prefix):
+    for name, file in (("requirements", "requirements.txt"), ("pylock", "pylock.toml")):
+        export(lock, "--format", name).ok()
+        run(conda_half, "-m", "venv", "--without-pip", prefix / name).ok()
+        pip = [sys.executable, "-m", "pip", "--python", prefix / name]
+        run(*pip, "install", "--no-compile", "--require-hashes", "-r", file).ok()
+        run(*pip, "check").ok()
+        assert_wheels(prefix / name, lock)
