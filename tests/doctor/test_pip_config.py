@@ -39,7 +39,7 @@ def other_options(text):
 @given(configurations())
 def test_adding_changes_no_other_option_and_removing_restores_every_byte(text):
     added = with_constraints(text, OURS)
-    assert constraints_in(added) == [*(constraints_in(text) or []), *OURS]
+    assert constraints_in(added) == [*constraints_in(text), *OURS]
     assert other_options(added) == other_options(text)
     assert without_constraints(added, OURS) == text
 

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ai_rocm.errors import Notice
 from ai_rocm.redact import mask
 
 if sys.version_info >= (3, 11):
@@ -18,6 +19,10 @@ else:
 
 SEVERITIES = ("fault", "warning", "note")
 _SHOWN = 8
+_WITHOUT_LOCK = (
+    "Install the package again with the tool that made this environment, "
+    "or run `ai-rocm install` for a locked one beside it."
+)
 
 
 class Finding(NamedTuple):
@@ -41,19 +46,28 @@ def finding(code: str, *evidence: str) -> Finding:
     return Finding(code, entry["severity"], entry["title"], evidence, entry["remedy"])
 
 
-def shortened(lines: Iterable[str], limit: int = _SHOWN) -> list[str]:
+def from_notice(notice: Notice) -> Finding:
+    """A notice's first sentence says what is wrong, and the rest what to do."""
+    seen, *advice = re.split(r"(?<=\S\S\.) (?=[A-Z`])", notice.message, maxsplit=1)
+    found = finding(notice.code, seen)
+    return found._replace(remedy=advice[0]) if advice else found
+
+
+def _shortened(lines: Iterable[str], limit: int = _SHOWN) -> list[str]:
     every = list(lines)
     return every if len(every) <= limit else [*every[: limit - 1], f"and {len(every) - limit + 1} more"]
 
 
-def merged(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """One finding for each code, with all its evidence; the gravest first."""
+def merged(findings: Iterable[Finding], *, locked: bool = True) -> tuple[Finding, ...]:
+    """One finding for each code, the gravest first. Only a `locked` environment can be repaired."""
     by_code: dict[str, Finding] = {}
     for found in findings:
+        if not locked and found.remedy.startswith("Run `ai-rocm repair`"):
+            found = found._replace(remedy=_WITHOUT_LOCK)
         first = by_code.setdefault(found.code, found)
         by_code[found.code] = first._replace(evidence=tuple(dict.fromkeys(first.evidence + found.evidence)))
     ordered = sorted(by_code.values(), key=lambda found: SEVERITIES.index(found.severity))
-    return tuple(found._replace(evidence=tuple(shortened(found.evidence))) for found in ordered)
+    return tuple(found._replace(evidence=tuple(_shortened(found.evidence))) for found in ordered)
 
 
 def _line_at(text: str, position: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +11,15 @@ from ai_rocm.layout import lock_in, python_in, scripts_in, site_packages_in
 from ai_rocm.locks.model import Lock, read_lock
 from ai_rocm.prefix.compare import Installed, installed_wheels
 from ai_rocm.receipt import Receipt, read_receipt, receipt_path
+from ai_rocm.settings.activation import environment_for
 from ai_rocm.settings.facts import facts_for
 
 
 class Subject(NamedTuple):
     prefix: Path
+    platform: str
     backend: str  # the one that was chosen, which a replaced torch does not change
+    rocm: str | None
     gfx: tuple[str, ...]
     receipt: Receipt | None
     lock: Lock | None
@@ -25,6 +29,15 @@ class Subject(NamedTuple):
     @property
     def ours(self) -> bool:
         return bool(self.receipt or self.damage)
+
+    @property
+    def hooked(self) -> bool:
+        """Our conda packages bring the hooks to environments that we did not make."""
+        return self.ours or any(self.prefix.glob("etc/conda/activate.d/ai-rocm.*"))
+
+    def variables(self) -> dict[str, str]:
+        """Those of a program that the user starts in it."""
+        return environment_for(self.prefix) if self.hooked else dict(os.environ)
 
     @property
     def site(self) -> Path:
@@ -56,4 +69,5 @@ def read_subject(prefix: Path) -> Subject:
             damage += [error.message] if receipt is None or receipt.complete else []
     chosen = receipt or lock or facts_for(prefix)
     wheels = installed_wheels(prefix)
-    return Subject(prefix, chosen.backend, tuple(chosen.gfx), receipt, lock, tuple(damage), wheels)
+    facts = (chosen.platform, chosen.backend, chosen.rocm, chosen.gfx)
+    return Subject(prefix, *facts, receipt, lock, tuple(damage), wheels)

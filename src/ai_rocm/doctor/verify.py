@@ -117,5 +117,5 @@ def verify(
         progress=progress,
     )
     findings = [*(found for trial in trials for found in _diagnose(trial)), *_other_card(subject, trials)]
-    report = Report(subject.backend, quick, tuple(trials), merged(findings), None)
+    report = Report(subject.backend, quick, tuple(trials), merged(findings, locked=subject.ours), None)
     return report if report.passed else report._replace(fallback=_fallback(subject))

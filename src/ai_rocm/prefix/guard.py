@@ -108,7 +108,7 @@ def _link_wheels(prefix: Path, lock: Lock, wheels: Mapping[str, Path]) -> bool:
 
 def _inherited_constraints(own_text: str) -> list[str]:
     """The user's constraints that our option would hide: pip takes one value, it joins none."""
-    if pip_config.constraints_in(own_text) is not None:
+    if pip_config.constraints_in(own_text):
         return []
     running = {
         Path(sys.prefix),
@@ -116,13 +116,12 @@ def _inherited_constraints(own_text: str) -> list[str]:
     }
     shared = [path for path in _pip_files() if path.parent not in running]
     texts = [*map(pip_config.read_config, shared), own_text]
-    words: list[str] | None = None
+    words: list[str] = []
     for section in ("global", pip_config.SECTION):
         for text in texts:
             with suppress(configparser.Error):
-                found = pip_config.constraints_in(text, section)
-                words = words if found is None else found
-    return words or []
+                words = pip_config.constraints_in(text, section) or words
+    return words
 
 
 def _users_config(prefix: Path) -> str:
@@ -182,7 +181,7 @@ def guard_faults(prefix: Path, lock: Lock) -> list[str]:
     if any(line.startswith("--find-links") for line in lines) and not _wheel_folder(prefix).is_dir():
         faults.append(f"{_wheel_folder(prefix)} is missing")
     try:
-        present = pip_config.constraints_in(pip_config.read_config(config)) or []
+        present = pip_config.constraints_in(pip_config.read_config(config))
         faults += [f"{config} does not name {word}" for word in _additions(prefix) if word not in present]
     except configparser.Error:
         faults.append(f"{config} is not a file that pip can read: correct or delete it")

@@ -21,14 +21,14 @@ def read_config(path: Path) -> str:
     return path.read_bytes().decode(ENCODING) if path.is_file() else ""
 
 
-def constraints_in(text: str, section: str = SECTION) -> list[str] | None:
-    """None where the option is not set. Raises configparser.Error for a file that pip refuses too."""
+def constraints_in(text: str, section: str = SECTION) -> list[str]:
+    """Raises configparser.Error for a file that pip refuses too."""
     parser = configparser.RawConfigParser()
     parser.read_string(text.replace("\r\n", "\n"))
     for option in ("constraint", "--constraint"):
         if parser.has_option(section, option):
             return re.findall(r"\S+", parser.get(section, option), re.ASCII)
-    return None
+    return []
 
 
 def _lines(text: str) -> list[str]:

@@ -53,6 +53,9 @@ def _run(backend: str, names: Sequence[str]) -> None:
         except Failed as failure:
             _report(name, "failed", failure.args[1], code=failure.args[0])
         except Exception as error:
+            if "DNNL does not support" in str(error):
+                _report(name, "skipped", "torch lacks this type on this processor")
+                continue
             _report(name, "failed", _last_words(error), code="check-raised", last=backend != "cpu")
             if backend != "cpu":
                 # A GPU's error sticks to the process, and would fail every later check.

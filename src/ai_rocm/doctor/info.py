@@ -1,0 +1,121 @@
+"""The facts that a bug report needs, read from files alone."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import platform
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ai_rocm.doctor.miopen import Database, folders_in_use, system_databases, user_databases
+from ai_rocm.doctor.packages import torch_versions
+from ai_rocm.doctor.subject import Subject
+from ai_rocm.machine.drivers import adrenalin_of
+from ai_rocm.machine.gpus import target_of
+from ai_rocm.machine.model import Machine
+from ai_rocm.prefix.compare import installed_conda
+from ai_rocm.prefix.guard import GUARDED
+from ai_rocm.redact import mask
+from ai_rocm.settings.registry import variables as registry
+from ai_rocm.version import __version__
+
+_NOTABLE = ("numpy", "transformers", "diffusers", "accelerate", "peft", "bitsandbytes", "unsloth", "xformers")
+_RELEVANT = ("HIP", "HSA_", "MIOPEN_", "ROCBLAS_", "ROCM_", "ROCR_", "PYTORCH_", "TORCH_", "TRITON_", "KMP_")
+_SECRET = re.compile("TOKEN|KEY|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+
+
+def _hip_version(site: Path) -> str | None:
+    for path in sorted(site.glob("_rocm_sdk_*/bin/.hipVersion")):
+        text = path.read_text(encoding="utf-8", errors="replace")
+        parts = dict(re.findall(r"^HIP_VERSION_(\w+)=(\S+)", text, re.MULTILINE))
+        if number := ".".join(parts[key] for key in ("MAJOR", "MINOR", "PATCH") if key in parts):
+            return "-".join(filter(None, [number, parts.get("GITHASH")]))
+    return None
+
+
+def _python_version(prefix: Path) -> str | None:
+    if (prefix / "pyvenv.cfg").is_file():
+        found = re.search(rb"(?m)^version(?:_info)? *= *([\d.]*\d)", (prefix / "pyvenv.cfg").read_bytes())
+        return found[1].decode() if found else None
+    python = installed_conda(prefix).get("python")
+    return python.version if python else None
+
+
+def _folder(path: Path | None, databases: Iterable[Database]) -> dict[str, Any]:
+    files = [
+        {"name": os.path.relpath(found.path, path), "bytes": found.size, "entries": found.entries}
+        for found in databases
+    ]
+    return {"path": str(path) if path else None, "files": files}
+
+
+def _environment(subject: Subject) -> dict[str, Any]:
+    receipt, variables, torch = subject.receipt, subject.variables(), torch_versions(subject)
+    state = "damaged" if subject.damage else "not made by ai-rocm"
+    if receipt and not subject.damage:
+        state = "unfinished" if not receipt.complete else "verified" if receipt.verified else "not verified"
+    system_db, user_db, kernel_cache = folders_in_use(subject, variables)
+    return {
+        "prefix": str(subject.prefix),
+        "state": state,
+        "backend": subject.backend,
+        "gfx": list(subject.gfx),
+        "python": _python_version(subject.prefix),
+        "torch": torch.get("__version__"),
+        "torch_hip": torch.get("hip"),
+        "torch_cuda": torch.get("cuda"),
+        "rocm": subject.rocm,
+        "hip": _hip_version(subject.site),
+        "guard": bool(receipt and receipt.guard),
+        "packages": {
+            name: found.version
+            for name, found in sorted(subject.wheels.items())
+            if GUARDED.fullmatch(name) or name in _NOTABLE
+        },
+        "miopen": {
+            "system_db": _folder(system_db, system_databases(system_db)),
+            "user_db": _folder(user_db, user_databases(user_db)),
+            "kernel_cache": _folder(kernel_cache, user_databases(kernel_cache)),
+        }
+        if subject.backend == "rocm"
+        else None,
+    }
+
+
+def collect(subject: Subject | None, machine: Machine) -> dict[str, Any]:
+    variables = subject.variables() if subject else os.environ
+    return {
+        "ai_rocm": __version__,
+        "system": platform.platform(),
+        "platform": machine.platform,
+        "wsl": machine.wsl,
+        "gpus": [
+            {**gpu.to_json(), "gfx": target_of(gpu), "adrenalin": gpu.driver and adrenalin_of(gpu.driver)}
+            for gpu in machine.gpus
+        ],
+        "environment": _environment(subject) if subject else None,
+        "variables": {
+            name: "****" if _SECRET.search(name) else mask(value)
+            for name, value in sorted(variables.items())
+            if name in registry() or name.startswith(_RELEVANT)
+        },
+    }
+
+
+def anonymous(text: str) -> str:
+    """Without the user's name: in the home folder, in any other path, and in Windows' short names."""
+    home = Path.home()
+    for spelling in (str(home), home.as_posix()) if home.name else ():
+        text = re.sub(re.escape(spelling) + r"(?![\w.-])", "~", text, flags=re.IGNORECASE)
+    text = re.sub(r"(?i)([\\/](?:users|home)[\\/]+)[^\\/\n;:]+", r"\1USER", text)
+    names = {home.name}
+    with suppress(OSError, KeyError, ImportError):  # A container's user may have no name.
+        names.add(getpass.getuser())
+    for name in filter(None, names):
+        in_a_path = rf"(?i)([\\/](?:[^\\/\s]*[-_.])?){re.escape(name)}(?![^\W_])"
+        text = re.sub(in_a_path, r"\1USER", text)
+    return text

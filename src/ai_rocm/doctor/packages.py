@@ -1,0 +1,153 @@
+"""Checks of the installed packages, from their metadata alone: torch is never imported."""
+
+from __future__ import annotations
+
+import os
+import re
+import site
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ai_rocm.doctor.findings import Finding, finding
+from ai_rocm.doctor.subject import Subject
+from ai_rocm.locks.model import normalize
+from ai_rocm.prefix.compare import Installed, differences
+from ai_rocm.prefix.guard import CONDA_GUARDED, GUARDED
+from ai_rocm.progress import counted
+
+_BUILD_NAMES = {"rocm": "ROCm", "cuda": "CUDA", "cpu": "CPU"}
+_ROCM = re.compile(r"rocm|rocm-sdk-.+|amd-torch(vision)?-device-.+")
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+
+
+def torch_versions(subject: Subject) -> dict[str, str]:
+    """Those of `__version__`, `hip` and `cuda` that torch/version.py gives."""
+    line = r"^(__version__|hip|cuda)\b[^=\n]*= *['\"]([^'\"]+)"
+    return dict(re.findall(line, _text(subject.site / "torch" / "version.py"), re.MULTILINE))
+
+
+def _torch(subject: Subject, wanted: str) -> Iterator[Finding]:
+    torch, versions = subject.wheels.get("torch"), torch_versions(subject)
+    if torch is None or not versions:
+        yield finding(
+            "torch-missing", f"there is no {subject.site / 'torch' / 'version.py' if torch else 'torch'}"
+        )
+        return
+    build = "rocm" if "hip" in versions else "cuda" if "cuda" in versions else "cpu"
+    installer = _text(torch.path / "INSTALLER").strip()
+    if wanted in ("rocm", "cuda") and build != wanted:
+        kinds = f"a {_BUILD_NAMES[build]} build, not a {_BUILD_NAMES[wanted]} build"
+        yield finding("torch-replaced", f"torch {torch.version} is {kinds}")
+    elif subject.lock and installer in ("pip", "uv"):
+        # conda's record of its own torch outlives the swap.
+        if any(CONDA_GUARDED.get(package.name) == "torch" for package in subject.lock.managed_by("conda")):
+            yield finding("torch-replaced", f"{installer} put torch {torch.version} in place of conda's")
+
+
+def _shadows(subject: Subject, variables: Mapping[str, str]) -> Iterator[Finding]:
+    folders = [Path(entry) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    if not variables.get("PYTHONNOUSERSITE") and not (subject.prefix / "pyvenv.cfg").is_file():
+        base = Path(variables.get("PYTHONUSERBASE") or site.getuserbase())
+        folders.append(base / subject.site.relative_to(subject.prefix))
+        folders += [base / dll.stem / "site-packages" for dll in subject.prefix.glob("python3?*.dll")]
+    for folder in folders:
+        if os.path.isfile(folder / "torch" / "__init__.py") and folder.resolve() != subject.site.resolve():
+            yield finding("torch-shadowed", str(folder / "torch"))
+
+
+def _is_placeholder(name: str, found: Installed) -> bool:
+    if not _ROCM.fullmatch(name):
+        return False
+    return found.version.startswith("0.") if name.startswith("rocm") else "+" not in found.version
+
+
+def _release_of(name: str, version: str) -> str | None:
+    """rocm-bootstrap and PyPI's triton-windows belong to none."""
+    if name.startswith("rocm") and _ROCM.fullmatch(name):
+        return re.sub(r"\.post\d+", "", version)
+    found = re.search(r"\+.*rocm(\d+\.\d+.*?)(\.post\d+)?$", version)
+    return found[1] if found and GUARDED.fullmatch(name) else None
+
+
+def _mixed_releases(subject: Subject) -> Iterator[Finding]:
+    members: dict[str, list[str]] = {}
+    for name, found in subject.wheels.items():
+        if not _is_placeholder(name, found) and (release := _release_of(name, found.version)):
+            members.setdefault(release, []).append(name)
+    if len(members) > 1:
+        lines = (f"ROCm {release}: {', '.join(names)}" for release, names in sorted(members.items()))
+        yield finding("mixed-rocm-versions", *lines)
+
+
+def _needed(subject: Subject, name: str, extras: Sequence[str], seen: set[tuple[str, str]]) -> Iterator[str]:
+    """The ROCm packages that a distribution asks for, directly or through one another."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    fresh = [extra for extra in ("", *extras) if (name, extra) not in seen]
+    seen.update((name, extra) for extra in fresh)
+    metadata = _text(subject.wheels[name].path / "METADATA") if fresh and name in subject.wheels else ""
+    for line in re.findall(r"^Requires-Dist: *((?:rocm|amd).*)", metadata, re.MULTILINE):
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:
+            continue
+        if any(not requirement.marker or requirement.marker.evaluate({"extra": extra}) for extra in fresh):
+            yield (other := normalize(requirement.name))
+            yield from _needed(subject, other, sorted(requirement.extras), seen)
+
+
+def _absent(name: str, evidence: str) -> Finding:
+    if "-device-" in name and _ROCM.fullmatch(name):
+        return finding("device-wheel-missing", evidence)
+    return finding("rocm-package-missing" if _ROCM.fullmatch(name) else "packages-missing", evidence)
+
+
+def _against_metadata(subject: Subject, targets: Sequence[str]) -> Iterator[Finding]:
+    """With no lock, torch's own extras tell which wheels a card needs."""
+    extras = [f"device-{target}" for target in targets]
+    seen: set[tuple[str, str]] = set()
+    for parent in ("torch", "torchvision", "rocm"):
+        for name in _needed(subject, parent, extras, seen):
+            if name not in subject.wheels:
+                yield _absent(name, f"{name} is not installed")
+
+
+def _against_lock(subject: Subject) -> Iterator[Finding]:
+    for difference in differences(subject.prefix, subject.lock) if subject.lock else ():
+        name = CONDA_GUARDED.get(difference.name, "") if difference.manager == "conda" else difference.name
+        if difference.found is None:
+            if name != "torch":
+                yield _absent(name, str(difference))
+        elif not GUARDED.fullmatch(name):
+            yield finding("packages-changed", str(difference))
+        elif difference.manager == "conda" or not _is_placeholder(name, subject.wheels[name]):
+            yield finding("torch-replaced", str(difference))
+
+
+def check_packages(
+    subject: Subject, backend: str, targets: Sequence[str], variables: Mapping[str, str]
+) -> Iterator[Finding]:
+    """`backend` and `targets` are what torch should serve; `variables` are those of its process."""
+    yield from _torch(subject, backend)
+    yield from _shadows(subject, variables)
+    for name, found in subject.wheels.items():
+        if _is_placeholder(name, found):
+            yield finding("placeholder-packages", f"{name} {found.version}")
+    yield from _mixed_releases(subject)
+    yield from _against_lock(subject) if subject.lock else _against_metadata(subject, targets)
+
+
+def check_files(subject: Subject) -> Iterator[Finding]:
+    from ai_rocm.prefix.damage import damaged_packages
+
+    locked = {(package.manager, package.name) for package in subject.lock.packages} if subject.lock else None
+    for (manager, name), paths in damaged_packages(subject.prefix).items():
+        first = os.path.relpath(paths[0], subject.prefix)
+        others = f" and {counted(len(paths) - 1, 'other file')}" if paths[1:] else ""
+        ours = locked is None or (manager, name) in locked
+        yield finding(
+            "files-damaged" if ours else "added-files-damaged", f"{name} ({manager}): {first}{others}"
+        )
