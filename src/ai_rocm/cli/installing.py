@@ -17,7 +17,7 @@ from ai_rocm.errors import BadInput
 from ai_rocm.layout import home, python_in
 from ai_rocm.locks import catalog
 from ai_rocm.locks.hashed import require_hashes
-from ai_rocm.locks.model import Lock
+from ai_rocm.locks.model import Lock, Package
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.prefix import safety
 from ai_rocm.prefix.conda_tools import CondaTool, own_conda_root
@@ -59,13 +59,8 @@ def _disk_of(folder: Path) -> int | None:
     return next((path.stat().st_dev for path in (folder, *folder.parents) if path.exists()), None)
 
 
-def _show_foreign_plan(request: Request, store: Store, out: Output) -> None:
-    lock = request.lock
-    unhashed = sum(package.sha256 is None for package in lock.files)
-    place = f"on a {lock.platform} machine"
-    plan.show_work(
-        out, place=place, fresh=lock.packages, missing=store.missing(lock.files), unhashed=unhashed
-    )
+def _unhashed(lock: Lock) -> list[Package]:
+    return [package for package in lock.files if package.sha256 is None]
 
 
 class _Install:
@@ -87,26 +82,22 @@ class _Install:
             lock.stacks,
         )
 
-    def show_and_check(self) -> None:
-        if not self.needs_sync and not self.conda:
-            self.out.fields([("Place", str(self.prefix))])
-            self.out.say()
-            return
+    def _work(self) -> tuple[list[Package], list[Package]]:
+        """The packages to put in place, and the files to download."""
         extra = self.conda.packages if self.conda else ()
-        files = {
-            package.filename: package for package in (*extra, *(self.lock.files if self.needs_sync else ()))
-        }
-        missing, fresh = self.store.missing(files.values()), (*self.changes.fresh, *extra)
-        unhashed = sum(package.sha256 is None for package in missing)
-        plan.show_work(self.out, place=self.prefix, fresh=fresh, missing=missing, unhashed=unhashed)
-        for notice in safety.path_problems(self.prefix, self.lock.platform, self.lock.backend):
-            self.out.warn(notice.message)
-        if not self.args.dry_run:
-            # Cached packages are mostly unpacked already, and hard links take no more room.
-            needs = {home(): plan.download_size(missing) + plan.installed_size(missing)}
-            if _disk_of(home()) != _disk_of(self.prefix):
-                needs[self.prefix] = plan.installed_size(self.changes.fresh)
-            safety.check_disk(needs)
+        files = {p.filename: p for p in (*extra, *(self.lock.files if self.needs_sync else ()))}
+        return [*self.changes.fresh, *extra], self.store.missing(files.values())
+
+    def rows(self) -> plan.Rows:
+        work = plan.work_rows(*self._work(), _unhashed(self.lock)) if self.needs_sync or self.conda else []
+        return [*work, ("Place", str(self.prefix))]
+
+    def check_room(self) -> None:
+        # Cached packages are mostly unpacked already, and hard links take no more room.
+        if missing := self._work()[1]:
+            safety.check_disk({home(): plan.download_size(missing) + plan.installed_size(missing)})
+        if self.changes.fresh and _disk_of(home()) != _disk_of(self.prefix):
+            safety.check_disk({self.prefix: plan.installed_size(self.changes.fresh)})
 
     def sync(self) -> None:
         card = self.request.selection.choice.card
@@ -202,18 +193,18 @@ def install_lock(args: argparse.Namespace, out: Output, request: Request) -> int
         require_hashes(lock)
     store = Store(offline=args.offline, find_links=args.find_links, bundle=request.bundle)
     job = None if foreign else _Install(args, out, request, store)
-    for notice in request.selection.notices:
+    rows = job.rows() if job else plan.work_rows(lock.packages, store.missing(lock.files), _unhashed(lock))
+    out.fields([*plan.choice_rows(choice, lock), *rows])
+    out.say()
+    paths = safety.path_problems(job.prefix, lock.platform, lock.backend) if job else []
+    for notice in (*request.selection.notices, *paths):
         out.warn(notice.message)
-    plan.show_choice(choice, lock, out)
-    if job:
-        job.show_and_check()
-    else:
-        _show_foreign_plan(request, store, out)
     if job is None or args.dry_run:
         if args.json:
             out.json(plan.plan_json(choice, lock))
         out.say("This was a dry run: nothing was changed.")
         return 0
+    job.check_room()
     job.place = offer_folder(job.place, out)
     job.sync()
     job.find_cards()

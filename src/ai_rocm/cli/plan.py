@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from ai_rocm.cli.output import Output
 from ai_rocm.locks.model import Lock, Package
 from ai_rocm.machine.choice import Choice
 from ai_rocm.progress import counted, human_size
+
+Rows = list[tuple[str, str]]
 
 # Installed size over download size: 1.7 GB from 328 MB for conda's CPU torch, 4 GB from 1.5 GB for ROCm.
 _EXPANSION = {"conda": 5.2, "pip": 2.7}
@@ -38,7 +38,7 @@ def _download_line(missing: Sequence[Package]) -> str:
     return f"more than {line} (the size of {unknown} is not recorded)" if unknown else line
 
 
-def show_choice(choice: Choice, lock: Lock, out: Output) -> None:
+def choice_rows(choice: Choice, lock: Lock) -> Rows:
     versions = {_HEADLINE_PACKAGES[p.name]: p.version for p in lock.packages if p.name in _HEADLINE_PACKAGES}
     rows = [
         ("Card", choice.card.name if choice.card else "none"),
@@ -46,24 +46,20 @@ def show_choice(choice: Choice, lock: Lock, out: Output) -> None:
         ("Why", choice.reason),
         ("Versions", ", ".join(f"{name} {version}" for name, version in sorted(versions.items()))),
     ]
-    out.fields([*rows, ("Stacks", ", ".join(lock.stacks))] if lock.stacks else rows)
+    return [*rows, ("Stacks", ", ".join(lock.stacks))] if lock.stacks else rows
 
 
-def show_work(
-    out: Output, *, place: Path | str, fresh: Sequence[Package], missing: Sequence[Package], unhashed: int
-) -> None:
-    vague = "more than" if any(package.size is None for package in fresh) else "about"
+def work_rows(fresh: Sequence[Package], missing: Sequence[Package], sealing: Sequence[Package]) -> Rows:
+    """`fresh` go into a prefix, `missing` are not in the cache, and `sealing` have no recorded hash."""
     rows = [("Download", _download_line(missing))]
     if fresh:
-        rows.append(
-            ("Disk", f"{vague} {human_size(installed_size(fresh))} for {counted(len(fresh), 'package')}")
-        )
-    if unhashed:
-        rows.append(
-            ("Hashes", f"none is recorded for {counted(unhashed, 'file')}; the first download seals them")
-        )
-    out.fields([*rows, ("Place", str(place))])
-    out.say()
+        vague = "more than" if any(package.size is None for package in fresh) else "about"
+        size = human_size(installed_size(fresh))
+        rows.append(("Disk", f"{vague} {size} for {counted(len(fresh), 'package')}"))
+    if sealing:
+        count = counted(len(sealing), "file")
+        rows.append(("Hashes", f"none is recorded for {count}; the first download seals each"))
+    return rows
 
 
 def plan_json(choice: Choice, lock: Lock) -> dict[str, Any]:

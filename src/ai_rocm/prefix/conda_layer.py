@@ -6,7 +6,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def read_record(path: Path) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
-def _record(package: Package, url: str) -> rattler.RepoDataRecord:
+def _record(package: Package, archive: Path, url: str) -> rattler.RepoDataRecord:
     noarch: Any = package.noarch
     described = rattler.PackageRecord(
         name=package.name,
@@ -46,7 +46,14 @@ def _record(package: Package, url: str) -> rattler.RepoDataRecord:
         md5=bytes.fromhex(package.md5) if package.md5 else None,
         size=package.size,
     )
-    return rattler.RepoDataRecord(described, package.filename, url, url.rsplit("/", 2)[0] + "/")
+    # Given only the verified file, py-rattler has no way to the network.
+    return rattler.RepoDataRecord(described, package.filename, archive.as_uri(), url.rsplit("/", 2)[0] + "/")
+
+
+def _name_origin(record: Path, url: str) -> None:
+    """`conda list` and its exports should show the package's channel, not our cache."""
+    field = f'"url": {json.dumps(url)}'.encode()
+    record.write_bytes(re.sub(rb'"url": "file:[^"]*"', lambda _: field, record.read_bytes(), count=1))
 
 
 def _note_in_history(prefix: Path, packages: Sequence[Package]) -> None:
@@ -64,6 +71,7 @@ def link(
     *,
     fresh: Collection[str],
     dropped: Collection[str],
+    archives: Mapping[str, Path],
     unpacked: Unpacked,
     url_of: Callable[[Package], str],
 ) -> None:
@@ -75,7 +83,7 @@ def link(
     # py-rattler removes whatever it is neither given nor told to ignore.
     foreign = present - {package.name for package in packages} - set(dropped)
     transaction = rattler.install(
-        [_record(package, url_of(package)) for package in packages],
+        [_record(package, archives[package.filename], url_of(package)) for package in packages],
         prefix,
         cache_dir=unpacked.folder,
         reinstall_packages=present & set(fresh),
@@ -92,4 +100,8 @@ def link(
             hint="Close programs that use this environment and check the free disk space. "
             "The same command then finishes the job.",
         ) from error
+    linked = installed_conda(prefix)
+    for package in packages:
+        if package.name in fresh:
+            _name_origin(linked[package.name].path, url_of(package))
     _note_in_history(prefix, packages)

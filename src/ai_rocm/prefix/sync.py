@@ -133,6 +133,7 @@ class _Sync:
                 self.lock.managed_by("conda"),
                 fresh=fresh["conda"],
                 dropped=dropped["conda"],
+                archives=self.paths,
                 unpacked=self.unpacked,
                 url_of=self.store.sources.public_url,
             )

@@ -1,7 +1,6 @@
 """Conda packages, unpacked into the folder that py-rattler links from.
 
-We fill that folder ourselves, from verified archives and while other files still download,
-so py-rattler never needs the network.
+We fill that folder ourselves, so that unpacking overlaps with the downloads and damage is noticed.
 """
 
 from __future__ import annotations
@@ -44,15 +43,15 @@ class Unpacked:
         return self.folder / f"{package.name}-{package.version}-{package.build}"
 
     def _marker(self, package: Package) -> Path:
-        """Written last. It holds the archive's hash, and its date tells later edits from the original."""
-        return Path(f"{self.path(package)}.sha256")
+        """Written last, as py-rattler would: a revision in 8 bytes, then the archive's hash."""
+        return Path(f"{self.path(package)}.lock")
 
     def _is_sound(self, package: Package) -> bool:
         marker = self._marker(package)
         try:
             # Hard links carry an edit in any environment back here, and from here to every later one.
             edited = _edited_since(str(self.path(package)), marker.stat().st_mtime_ns)
-            return not edited and marker.read_text() == package.sha256
+            return not edited and marker.read_bytes()[8:].hex() == package.sha256
         except FileNotFoundError:
             return False
 
@@ -65,7 +64,6 @@ class Unpacked:
         folder = self.path(package)
         self.evict(package)
         remove_tree(folder)
-        Path(f"{folder}.lock").unlink(missing_ok=True)  # py-rattler's note of what the folder held
         patiently(lambda: folder.mkdir(parents=True))
         with self._cores:
             try:
@@ -76,7 +74,7 @@ class Unpacked:
                     evidence=[str(error)],
                     hint=f"Check that there is room in {self.folder}, then run the same command again.",
                 ) from error
-        self._marker(package).write_text(package.sha256 or "")
+        self._marker(package).write_bytes((1).to_bytes(8, "big") + bytes.fromhex(package.sha256 or ""))
 
     def distributions(self, package: Package) -> set[str]:
         """The Python distributions in the package: conda's pytorch is pip's torch."""
