@@ -114,6 +114,12 @@ def test_known_places_go_through_the_users_mirrors(read):
     assert (lock.packages[0].channel, lock.packages[0].build_number) == ("forge", 2)
 
 
+def test_a_source_package_gets_a_hashed_setuptools_to_build_with(read):
+    assert read(entry("a")).build_packages == ()
+    lock = read(entry("a", url=f"{HOST}/a-1.0.tar.gz"))
+    assert [package.name for package in lock.build_packages if package.sha256] == ["setuptools"]
+
+
 def test_versions_and_poetrys_constraints_survive(read):
     depends = {"a": "*", "b": "1.2", "c": ">=1,<2", "d": "<1 || >2"}
     assert read(entry("x", dependencies=depends)).packages[1].depends == ("a", "b==1.2", "c>=1,<2", "d")

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from ai_rocm.errors import BadInput
 from ai_rocm.files import check_format, parse_json, read_text
+from ai_rocm.locks import catalog
 from ai_rocm.locks.model import SIZE_LIMIT, Lock, Package, normalize, parse_lock
 from ai_rocm.log import log
 from ai_rocm.redact import strip_credentials
@@ -157,6 +158,13 @@ def _infer_header(packages: list[dict[str, Any]]) -> dict[str, Any]:
     return {"backend": "cuda" if cuda else "cpu"}
 
 
+def _build_tools() -> tuple[Package, ...]:
+    """conda-lock locks none for source packages, so they get the pure wheels that build AMD's."""
+    version = catalog.default_release()
+    platform = next(iter(catalog.releases()[version].targets))
+    return catalog.backend_layer(platform, "rocm", version).build_packages
+
+
 def _choose_platform(offered: list[str], wanted: str | None, origin: str) -> str:
     if not offered:
         raise _Malformed("it has no packages")
@@ -226,6 +234,8 @@ def _from_conda_lock(document: Any, platform: str | None, origin: str, warn: Cal
         )
     else:
         header = _infer_header(packages)
+        if any(package["filename"].endswith(".tar.gz") for package in packages):
+            header["build_packages"] = [package.to_json() for package in _build_tools()]
     return parse_lock({"format": 1, "platform": platform, "packages": packages, **header}, origin)
 
 
