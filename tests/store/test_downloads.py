@@ -77,7 +77,7 @@ def test_a_server_with_no_ranges_that_always_cuts_is_given_up_on(running):
     server = running(FileServer(ranges=False, cut_each=50_000))
     with pytest.raises(AiRocmError, match="Cannot download"):
         fetch(served(server, BIG))
-    assert len(server.requests) == 5
+    assert len(server.requests) == 1 + len(network.PAUSES)
 
 
 def test_a_cut_is_noticed_with_no_content_length(running):

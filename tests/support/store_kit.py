@@ -30,11 +30,12 @@ def conda_archive(name, version="1.0", paths=()):
     return Archive(name, version, f"{name}-{version}-0.tar.bz2", buffer.getvalue())
 
 
-def entry(archive, source="index", *, hashed=True, **fields):
+def entry(archive, source=None, *, hashed=True, **fields):
     if archive.filename.endswith(".bz2"):
         fields = {"channel": "main", "subdir": "noarch", "build": "0", **fields}
     recorded = (archive.sha256, archive.size) if hashed else (None, None)
     manager = "conda" if "subdir" in fields else "pip"
+    source = source or {"conda": "conda", "pip": "index"}[manager]
     return Package(manager, archive.name, archive.version, archive.filename, source, *recorded, **fields)
 
 

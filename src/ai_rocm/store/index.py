@@ -126,14 +126,19 @@ def find_file(sources: Sources, package: Package) -> Iterator[Link]:
     found = False
     for index in dict.fromkeys((*sources.index_urls, *sources.pip.find_links)):
         shown = sources.learn_login(index)
+        links: list[Link] = []
+        failure = sources.dead_indexes.get(index)
         try:
-            links = [
-                link for link in list_files(sources, index, package.name) if link.filename == package.filename
-            ]
+            links = [] if failure else list_files(sources, index, package.name)
         except Unavailable as error:
-            problems.append(f"{shown}: {error.evidence[0]}")
-            hint = error.hint or hint
+            failure = error
+            if error.status is None:
+                sources.dead_indexes[index] = error
+        if failure:
+            problems.append(f"{shown}: {failure.evidence[0]}")
+            hint = failure.hint or hint
             continue
+        links = [link for link in links if link.filename == package.filename]
         if not links:
             problems.append(f"{shown}: not listed")
         for link in links:

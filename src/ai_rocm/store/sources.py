@@ -39,8 +39,14 @@ class Sources:
     ) -> None:
         self.conda = conda or CondaConfig()
         self.pip = pip or PipConfig()
+        if amd_mirror and "://" not in amd_mirror and not os.path.isdir(os.path.expanduser(amd_mirror)):
+            raise BadInput(
+                f"The mirror of AMD's files, {amd_mirror.rpartition('@')[2]}, is no address and no folder",
+                hint="Begin AI_ROCM_AMD_MIRROR with https://, or name a folder that exists.",
+            )
         self.amd_mirror = amd_mirror and as_url(amd_mirror).rstrip("/")
         self.logins: dict[str, str] = {}  # an origin, and its "user:password" as an address spells it
+        self.dead_indexes: dict[str, AiRocmError] = {}  # so that each is waited for once, not for every file
         self._session: Session | None = None
         self._turn = threading.RLock()  # Two threads that import one large package at once can deadlock.
         for url in (*self.conda_mirrors, *self.pip_mirrors, self.amd_mirror or ""):

@@ -67,7 +67,7 @@ def _clear(args: argparse.Namespace, out: Output) -> object:
     if not args.miopen:
         raise BadInput(
             "Say what to clear",
-            hint="`ai-rocm cache clear --miopen` clears MIOpen's files; `ai-rocm cache prune` frees downloads.",
+            hint="Add --miopen for MIOpen's files. To free downloads, run `ai-rocm cache prune`.",
         )
     prefix = required_environment(args)
     if folder := clear(prefix):
