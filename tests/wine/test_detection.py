@@ -2,7 +2,7 @@
 
 import pytest
 
-from ai_rocm.machine import cim
+from ai_rocm.machine.host_query import CIM_SCRIPT
 from support.wine import SOURCE, Wine
 from support.wine_adapters import INTEGRATED, REMOVED, RX_7900_XTX, Adapter, plug_in
 
@@ -47,7 +47,7 @@ def test_the_cim_script_finds_the_real_memory_in_the_registry(desktop):
         "function Get-CimInstance { [pscustomobject]@{ Name = 'card'; AdapterRAM = 4293918720; "
         rf"PNPDeviceID = '{RX_7900_XTX.ids}\6&2A7F19C4&0&00000013' }} }}"
     )
-    (adapter,) = desktop.powershell(f"{played}\n{cim.SCRIPT}").ok().json["adapters"]
+    (adapter,) = desktop.powershell(f"{played}\n{CIM_SCRIPT}").ok().json["adapters"]
     assert (adapter["memory"], adapter["service"]) == (24 * 2**30, "amdwddmg")
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ai_rocm.errors import AiRocmError, BadInput, Notice
 from ai_rocm.locks import catalog
-from ai_rocm.machine.choice import Choice, Offer, choose
+from ai_rocm.machine.choice import BACKEND_NAMES, Choice, Offer, backends_for, choose
+from ai_rocm.machine.gpus import target_of
 from ai_rocm.machine.model import Machine, read_machine
 from ai_rocm.machine.probe import current_platform, probe
 from ai_rocm.machine.warnings import warnings_for
@@ -23,11 +24,8 @@ class Selection(NamedTuple):
 
 
 def offer_on(platform: str) -> Offer:
-    releases = catalog.releases()
-    default = catalog.default_release()
-    versions = sorted(releases, key=lambda version: version != default)
-    targets = {version: tuple(releases[version].targets.get(platform, ())) for version in versions}
-    return Offer(tuple(catalog.backends(platform)), targets)
+    targets = {version: release.targets.get(platform, ()) for version, release in catalog.releases().items()}
+    return Offer(catalog.backends(platform), targets)
 
 
 def _is_elsewhere(args: argparse.Namespace) -> bool:
@@ -70,6 +68,23 @@ def select(args: argparse.Namespace, machine: Machine | None = None) -> Selectio
     return Selection(
         machine, choice, warnings_for(machine, choice, adrenalin=release.adrenalin, driver=release.driver)
     )
+
+
+def other_cards(choice: Choice) -> list[tuple[str, str]]:
+    """For each idle card that other options would put to work: a heading, and all those options."""
+    offer = offer_on(choice.platform)
+    ways = []
+    for gpu in choice.others:
+        backend, target = backends_for(gpu, choice.platform, offer)[0], str(target_of(gpu))
+        if backend == "rocm":
+            together = choice.targets and offer.release_for([*choice.targets, target])
+            options = " ".join(f"--gfx {name}" for name in [*(choice.targets if together else ()), target])
+            if together and choice.rocm != together and target in offer.releases[str(choice.rocm)]:
+                options += f" --rocm {choice.rocm}"
+            ways.append((f"To use {gpu.name} {'as well' if together else 'on ROCm instead'}:", options))
+        elif backend != choice.backend:
+            ways.append((f"To use {gpu.name} on {BACKEND_NAMES[backend]} instead:", f"--backend {backend}"))
+    return list(dict.fromkeys(ways))
 
 
 def lock_for(selection: Selection, args: argparse.Namespace) -> Lock:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ai_rocm.errors import BadInput
 from ai_rocm.machine.gpus import architecture_of, is_integrated, is_real, target_by_name, target_of
-from ai_rocm.machine.model import AMD, APPLE, NVIDIA, Gpu, Machine
+from ai_rocm.machine.model import AMD, NVIDIA, Gpu, Machine
 
 BACKEND_NAMES = {"rocm": "ROCm", "directml": "DirectML", "cuda": "CUDA", "cpu": "the CPU"}
 # Someone gave these cards to another system on purpose. A card that is merely broken keeps its place.
@@ -82,7 +82,7 @@ def _why_not_rocm(gpu: Gpu, platform: str) -> str:
 
 
 def _why_cpu(machine: Machine, cards: Sequence[Gpu]) -> str:
-    if machine.platform == "osx-arm64" or any(gpu.vendor_id == APPLE for gpu in cards):
+    if machine.platform == "osx-arm64":
         return (
             'ROCm does not exist for Apple silicon. The standard PyTorch reaches its GPU as the device "mps".'
         )
@@ -97,17 +97,25 @@ def _why_cpu(machine: Machine, cards: Sequence[Gpu]) -> str:
     return f"{_why_not_rocm(card, machine.platform)}, so PyTorch will compute on the CPU."
 
 
-def _why_this_card(card: Gpu, others: Sequence[Gpu], backend: str) -> str:
-    if not others:
+def _why_this_card(card: Gpu, cards: Sequence[Gpu], platform: str, offer: Offer) -> str:
+    """How it beat its best rival. A card of the same target is no rival: one lock serves both."""
+    target = target_of(card)
+    rival = next((gpu for gpu in cards if gpu != card and (target is None or target_of(gpu) != target)), None)
+    if rival is None:
         return ""
-    rival = others[0]
+    if not (backends := backends_for(rival, platform, offer)):
+        return f" {_why_not_rocm(rival, platform)}." if rival.vendor_id == AMD else ""
     if rival.problem in OUT_OF_REACH and card.problem not in OUT_OF_REACH:
-        return f" {rival.name} is given to another system."
+        return f" {rival.name} is out of this system's reach."
     if is_integrated(rival) and not is_integrated(card):
-        return f" As a discrete card, it goes before the integrated {rival.name}."
-    if (card.vram_bytes or 0) > (rival.vram_bytes or 0) and rival.vram_bytes:
-        return f" It has more memory than {rival.name}."
-    return " A card that ROCm supports goes first." if backend == "rocm" and not target_of(rival) else ""
+        return f" It goes before the integrated {rival.name}."
+    if "rocm" in backends_for(card, platform, offer) and "rocm" not in backends:
+        return f" It goes before {rival.name}, which ROCm does not drive."
+    return (
+        f" It has more memory than {rival.name}."
+        if (card.vram_bytes or 0) > (rival.vram_bytes or 0) > 0
+        else ""
+    )
 
 
 def _reason(card: Gpu, backend: str, rocm: str | None, platform: str) -> str:
@@ -203,8 +211,7 @@ def choose(
         best = backends_for(card, platform, offer)[0]
         target = target_of(card) if best == "rocm" else None
         release = offer.release_for([target])
-        rivals = [gpu for gpu in usable[1:] if target is None or target_of(gpu) != target]
-        reason = _reason(card, best, release, platform) + _why_this_card(card, rivals, best)
+        reason = _reason(card, best, release, platform) + _why_this_card(card, cards, platform, offer)
         choice = Choice(platform, best, target, reason, release, (target,) if target else (), card)
     else:
         choice = Choice(platform, "cpu", None, _why_cpu(machine, cards))

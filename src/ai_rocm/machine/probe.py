@@ -37,19 +37,12 @@ def current_platform() -> str:
     return platform_of(system.sysname, system.machine, system.version)
 
 
-def _from_windows(platform: str, gpus: list[Gpu] | None, system32: Path, problems: list[str]) -> Machine:
-    """Finish the list of a Windows or a WSL host. With no list, CIM is asked."""
-    if gpus is None:
-        from ai_rocm.machine import cim
+def _with_targets(gpus: list[Gpu], system32: Path) -> tuple[Gpu, ...]:
+    if not any(map(target_in_doubt, gpus)):
+        return tuple(gpus)
+    from ai_rocm.machine.driver_query import settle_targets
 
-        gpus = cim.list_gpus(system32 / _POWERSHELL)
-    if gpus is None:
-        gpus, problems = [], [*problems, "probe-failed"]
-    if any(map(target_in_doubt, gpus)):
-        from ai_rocm.machine.driver_query import settle_targets
-
-        gpus = settle_targets(gpus, system32)
-    return Machine(platform, tuple(gpus), platform != "win-64", tuple(problems))
+    return tuple(settle_targets(gpus, system32))
 
 
 def _host_system32(root: Path) -> Path:
@@ -61,29 +54,52 @@ def _host_system32(root: Path) -> Path:
     )
 
 
+def _probe_wsl(platform: str, root: Path) -> Machine:
+    """WSL's own PCI bus shows only Microsoft's virtual adapter."""
+    from ai_rocm.machine.host_query import ask_cim, ask_dxcore
+
+    system32, dxcore = _host_system32(root), root / "usr/lib/wsl/lib/libdxcore.so"
+    gpus = ask_cim(system32 / _POWERSHELL)
+    if gpus is None:
+        # Containers are told to mount the library in /usr/lib.
+        gpus = ask_dxcore(dxcore if os.path.exists(dxcore) else root / "usr/lib/libdxcore.so")
+    found = {"probe-failed": gpus is None, "wsl-no-gpu": not os.path.exists(root / "dev/dxg")}
+    return Machine(platform, _with_targets(gpus or [], system32), True, tuple(filter(found.get, found)))
+
+
 def probe_linux(platform: str, root: Path = Path("/")) -> Machine:
     from ai_rocm.machine import linux
 
-    has_dxg = os.path.exists(root / "dev/dxg")
-    if has_dxg or "microsoft" in linux.read(root / "proc/sys/kernel/osrelease").lower():
-        # WSL's own PCI bus shows only Microsoft's virtual adapter.
-        return _from_windows(platform, None, _host_system32(root), [] if has_dxg else ["wsl-no-gpu"])
+    if (
+        os.path.exists(root / "dev/dxg")
+        or "microsoft" in linux.read(root / "proc/sys/kernel/osrelease").lower()
+    ):
+        return _probe_wsl(platform, root)
     return Machine(platform, tuple(linux.list_gpus(root)))
 
 
-def probe() -> Machine:
-    platform = current_platform()
-    if sys.platform == "win32":
+if sys.platform == "win32":
+
+    def probe() -> Machine:
         from ai_rocm.machine import windows
 
+        system32 = Path(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32")
+        gpus: list[Gpu] | None = None
         try:
             gpus = windows.list_gpus()
         except OSError as error:
             log(f"SetupAPI failed: {error}")
-            gpus = []
-        system32 = Path(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32")
-        problems = ["smart-app-control"] if windows.smart_app_control_is_on() else []
-        return _from_windows(platform, gpus or None, system32, problems)
-    if platform == "osx-arm64":
-        return Machine(platform, (Gpu("Apple silicon", APPLE, None),))
-    return probe_linux(platform)
+        if not gpus:
+            from ai_rocm.machine.host_query import ask_cim
+
+            gpus = ask_cim(system32 / _POWERSHELL) or gpus
+        found = {"probe-failed": gpus is None, "smart-app-control": windows.smart_app_control_is_on()}
+        return Machine("win-64", _with_targets(gpus or [], system32), False, tuple(filter(found.get, found)))
+
+else:
+
+    def probe() -> Machine:
+        platform = current_platform()
+        if platform == "osx-arm64":
+            return Machine(platform, (Gpu("Apple silicon", APPLE, None),))
+        return probe_linux(platform)

@@ -39,8 +39,8 @@ _CARD_MESSAGES = {
 }
 _MACHINE_MESSAGES = {
     "probe-failed": (
-        "Windows did not answer when asked for its GPUs (WSL asks through powershell.exe, which needs "
-        "interop). Name your card with --gfx, or pass --machine a file that `detect --save` wrote."
+        "Windows did not answer when asked for its GPUs. Name your card's target with --gfx (`ai-rocm list` "
+        "shows them)."
     ),
     "smart-app-control": (
         "Smart App Control is on, and blocks unsigned libraries such as ROCm's (error 4551). If that "
@@ -150,7 +150,8 @@ def _notices(machine: Machine, choice: Choice, adrenalin: str | None, driver: st
             "on Windows. Get it at https://pytorch.org/get-started/.",
         )
     for problem in machine.problems:
-        if problem != "wsl-no-gpu" or choice.backend != "cpu":
+        # --gfx is the remedy for a failed probe, so whoever gave it needs no reminder.
+        if not (problem == "probe-failed" and choice.targets):
             yield Notice(problem, _MACHINE_MESSAGES[problem])
 
 

@@ -37,6 +37,10 @@ class _DeviceInfo(ctypes.Structure):
     )
 
 
+def _library(name: str) -> ctypes.WinDLL:
+    return ctypes.WinDLL(name, use_last_error=True, winmode=_SEARCH_SYSTEM32)
+
+
 class _Device:
     def __init__(self, api: ctypes.WinDLL, devices: wintypes.HANDLE, info: _DeviceInfo) -> None:
         self._api, self._devices, self._info = api, devices, info
@@ -64,7 +68,9 @@ class _Device:
 
     def problem_code(self) -> int:
         status, code = wintypes.ULONG(), wintypes.ULONG()
-        self._api.CM_Get_DevNode_Status(ctypes.byref(status), ctypes.byref(code), self._info.node, 0)
+        _library("cfgmgr32.dll").CM_Get_DevNode_Status(
+            ctypes.byref(status), ctypes.byref(code), self._info.node, 0
+        )
         if status.value & _HAS_PROBLEM:
             return code.value
         # A card that is in use when it is disabled runs on until the next restart.
@@ -121,7 +127,7 @@ def _gpu(device: _Device) -> Gpu:
 
 def list_gpus() -> list[Gpu]:
     """Raises OSError where SetupAPI fails."""
-    api = ctypes.WinDLL("setupapi.dll", use_last_error=True, winmode=_SEARCH_SYSTEM32)
+    api = _library("setupapi.dll")
     gpus = {device.instance_id().lower(): _gpu(device) for device in _present(api, _DISPLAY_CLASS, None)}
     # A card with no driver may have no class yet. Its PCI class code still says "display".
     for device in _present(api, None, "PCI"):

@@ -14,13 +14,15 @@ from typing import NamedTuple
 
 from ai_rocm.layout import PACKAGE_DIR
 from ai_rocm.log import log
-from ai_rocm.machine.choice import OUT_OF_REACH, Choice, chosen_cards
+from ai_rocm.machine.choice import Choice, chosen_cards
 from ai_rocm.machine.gpus import is_real, target_of
 from ai_rocm.machine.model import AMD, Gpu, Machine
 
 # The first import of torch can take minutes while a virus scanner reads its libraries.
 FIRST_TIMEOUT = 240.0
 TIMEOUT = 90.0
+# HIP's count can repeat a GPU for a virtual display, and include adapters that the system does not list.
+_SPARE_PLACES = 2
 _QUERY = PACKAGE_DIR / "machine" / "torch_query.py"
 _RUN_FILE = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
 
@@ -79,7 +81,7 @@ def _could_go_wrong(present: list[Gpu], cards: list[Gpu]) -> bool:
 
 def find_mask(python: Path, env: Mapping[str, str], machine: Machine, choice: Choice) -> str | None:
     """None where no mask is needed, or none helps. `env` is the environment in which `python` runs."""
-    present = [gpu for gpu in machine.gpus if gpu.vendor_id == AMD and gpu.problem not in OUT_OF_REACH]
+    present = [gpu for gpu in machine.gpus if gpu.vendor_id == AMD and gpu.problem is None]
     cards = [gpu for gpu in chosen_cards(machine, choice) if gpu in present]
     if choice.backend != "rocm" or not _could_go_wrong(present, cards):
         return None
@@ -89,10 +91,9 @@ def find_mask(python: Path, env: Mapping[str, str], machine: Machine, choice: Ch
         return None
 
     # Each try costs an import of torch, so the places where it showed a chosen card go first.
-    # A virtual display can repeat a GPU in HIP's count, hence a place for every adapter.
     likely = [index for index, device in enumerate(unmasked) if device.gfx in choice.targets]
     found: dict[int, _Device] = {}
-    for index in dict.fromkeys([*likely, *range(len(machine.gpus))]):
+    for index in dict.fromkeys([*likely, *range(len(machine.gpus) + _SPARE_PLACES)]):
         devices = tries.listed(str(index))
         repeated = any(device.bus is not None and device in found.values() for device in devices)
         if len(devices) == 1 and tries.all_chosen(devices) and not repeated:

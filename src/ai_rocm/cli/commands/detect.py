@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ai_rocm.cli.options import add_choice_options, user_path
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.selection import Selection, machine_for, offer_on, select
+from ai_rocm.cli.selection import Selection, machine_for, other_cards, select
 from ai_rocm.errors import BadInput
 from ai_rocm.files import write_json
-from ai_rocm.machine.choice import BACKEND_NAMES, Choice, backends_for, chosen_cards
+from ai_rocm.machine.choice import BACKEND_NAMES, chosen_cards
 from ai_rocm.machine.gpus import architecture_of, is_integrated, is_real, target_of
 from ai_rocm.machine.model import Gpu, Machine, read_machine
 
@@ -28,15 +28,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_choice_options(parser)
 
 
+def _may_replace(path: Path) -> bool:
+    if not path.is_file():
+        return not path.exists()
+    try:
+        read_machine(path)
+    except BadInput:
+        return path.stat().st_size == 0
+    return True
+
+
 def _save(machine: Machine, path: Path) -> None:
-    if path.exists() and not (path.is_file() and path.stat().st_size == 0):
-        try:
-            if not path.is_file():
-                raise BadInput("not a file")
-            read_machine(path)
-        except BadInput:
-            message = f"{path} exists and is not a machine file, so it stays as it is"
-            raise BadInput(message, hint="Give --save the name of a new file.") from None
+    if not _may_replace(path):
+        message = f"{path} exists and is not a machine file, so it stays as it is"
+        raise BadInput(message, hint="Give --save the name of a new file.")
     write_json(path.resolve(), machine.to_json())
 
 
@@ -54,28 +59,6 @@ def _details(gpu: Gpu) -> str:
         gpu.problem and gpu.problem.replace("-", " "),
     )
     return ", ".join(filter(None, parts))
-
-
-def other_cards(choice: Choice) -> list[tuple[str, str]]:
-    """For each idle card that other options would put to work: what they do, and the options."""
-    offer = offer_on(choice.platform)
-    ways = []
-    for gpu in choice.others:
-        backend, target = backends_for(gpu, choice.platform, offer)[0], str(target_of(gpu))
-        if backend == "rocm":
-            together = choice.backend == "rocm" and offer.release_for([*choice.targets, target])
-            targets = [*choice.targets, target] if together else [target]
-            release = offer.release_for(targets)
-            if choice.rocm and set(targets) <= set(offer.releases[choice.rocm]):
-                release = choice.rocm
-            options = [f"--gfx {name}" for name in targets]
-            options += [f"--rocm {release}"] if release != offer.release_for(targets) else []
-            ways.append(
-                (f"To use {gpu.name} {'as well' if together else 'on ROCm instead'}:", " ".join(options))
-            )
-        elif backend != choice.backend:
-            ways.append((f"To use {gpu.name} on {BACKEND_NAMES[backend]} instead:", f"--backend {backend}"))
-    return list(dict.fromkeys(ways))
 
 
 def _show(selection: Selection, out: Output) -> None:
