@@ -55,7 +55,7 @@ def in_order(packages: Iterable[Package]) -> tuple[Package, ...]:
 
 def _group_lines(groups: Groups) -> list[dict[str, Any]]:
     # Length first, so that gfx908 comes before gfx1010.
-    names = sorted(groups, key=lambda name: (len(name), name))
+    names = sorted(groups, key=lambda name: (len(name) if name.startswith("gfx") else 0, name))
     return [{"name": name, "packages": sorted(groups[name])} for name in names]
 
 

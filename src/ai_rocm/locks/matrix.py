@@ -21,16 +21,19 @@ class Entry(NamedTuple):
     stacks: tuple[str, ...]  # those on offer
     files: int
     hashed: int
-    download_bytes: int  # of the files whose size is known
+    download_bytes: int | None  # of the files whose size is known; None if none of AMD's is
     unknown_sizes: int
 
     @property
     def download(self) -> str:
+        if self.download_bytes is None:
+            return "?"
         return human_size(self.download_bytes) + ("+" if self.unknown_sizes else "")
 
 
 def _entry(lock: Lock, offered: tuple[str, ...]) -> Entry:
     files = lock.files
+    sized = lock.backend != "rocm" or any(file.size for file in files if file.source == "amd")
     return Entry(
         lock.platform,
         lock.backend,
@@ -40,7 +43,7 @@ def _entry(lock: Lock, offered: tuple[str, ...]) -> Entry:
         offered,
         len(files),
         sum(file.sha256 is not None for file in files),
-        sum(file.size or 0 for file in files),
+        sum(file.size or 0 for file in files) if sized else None,
         sum(file.size is None for file in files),
     )
 
@@ -61,7 +64,7 @@ def entries(stacks: Sequence[str] = ()) -> Iterator[Entry]:
     for platform, backend, rocm, targets in offers:
         layer = catalog.backend_layer(platform, backend, rocm)
         if set(stacks) <= set(layer.stacks):
-            for gfx in [(target,) for target in targets] or [()]:
+            for gfx in [[target] for target in targets] or [[]]:
                 yield _entry(
                     catalog.lock_from(layer, platform, backend, rocm, gfx, stacks), tuple(layer.stacks)
                 )

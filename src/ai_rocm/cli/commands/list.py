@@ -89,7 +89,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
         out.say()
     out.say("Each lock shows its download, and how many of its files have a recorded hash.")
     if any(entry.unknown_sizes for entry in found):
-        out.say("A + means more than that: some of AMD's files have no recorded size.")
+        out.say("Some of AMD's files (+), or all of them (?), have no recorded size.")
     stacks = dict.fromkeys(stack for entry in found for stack in entry.stacks)
     out.say(f"Stacks for --with: {', '.join(stacks) or 'none'}.")
     return 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import tempfile
 import zipfile
@@ -42,6 +43,7 @@ class Uv:
 
     def __init__(self, scratch: Path, interpreter: Interpreter, sources: Sources) -> None:
         self.scratch, self.interpreter = scratch, interpreter
+        self._settled: dict[str, str] = {}
         self.env = {
             name: value
             for name, value in os.environ.items()
@@ -64,6 +66,7 @@ class Uv:
 
     def settled(self, name: str, version: str, requires: Iterable[str]) -> str:
         """A requirement for a wheel of metadata alone, which tells uv what is settled already."""
+        self._settled[name] = version
         stem = f"{name.replace('-', '_')}-{version}"
         lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
         lines += [f"Requires-Dist: {text}" for text in requires]
@@ -95,9 +98,12 @@ class Uv:
                 command += [f"--{option}", f"{option}.txt"]
         done = run(command, env=self.env, cwd=self.scratch, input="\n".join(requirements))
         if done.status != 0:
+            # uv says only that there is no such version.
+            named = set(re.findall(r"([a-z0-9-]+)[<>=!~]", done.stderr)) & set(self._settled)
+            fixed = [f"The lock fixes {name} at {self._settled[name]}." for name in sorted(named)]
             raise AiRocmError(
                 f"uv could not resolve the wheels for {self.interpreter.platform}",
-                evidence=done.last_lines(20),
+                evidence=done.last_lines(20) + fixed,
                 hint="Check the requirements that it names, and that the index can be reached.",
             )
         return self._picks(Pylock.from_dict(tomllib.loads(result.read_text(encoding="utf-8"))))
