@@ -64,13 +64,11 @@ def _fit(subject: Subject, machine: Machine, best: Choice) -> Iterator[Finding]:
         gpu for gpu in machine.gpus if (gpu.vendor_id == AMD if subject.backend == "rocm" else is_real(gpu))
     ]
     targets = [target_of(gpu) for gpu in cards]
-    # Older releases have a wheel for each family, such as gfx110x.
-    served = tuple(gfx.rstrip("x") for gfx in subject.gfx)
     if subject.backend != "cpu" and not cards:
         if "probe-failed" not in machine.problems:
             seen = ", ".join(gpu.name for gpu in machine.gpus) or "no adapter"
             yield finding("no-gpu", f"the backend is {subject.backend}; this machine has {seen}")
-    elif served and not any(target is None or target.startswith(served) for target in targets):
+    elif subject.gfx and not any(target is None or subject.serves(target) for target in targets):
         here = (f"{gpu.name} is {target}" for gpu, target in zip(cards, targets, strict=True))
         yield finding("wheels-for-another-card", f"installed: {', '.join(subject.gfx)}", *here)
     elif subject.receipt and subject.receipt.fingerprint not in (None, fingerprint(machine)):

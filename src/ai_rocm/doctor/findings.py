@@ -20,7 +20,7 @@ else:
 SEVERITIES = ("fault", "warning", "note")
 _SHOWN = 8
 _WITHOUT_LOCK = (
-    "Install the package again with the tool that made this environment, "
+    "Install the right build with the tool that made this environment (for ROCm, from AMD's index), "
     "or run `ai-rocm install` for a locked one beside it."
 )
 

@@ -96,9 +96,8 @@ def _versions(subject: Subject, folders: MiopenPaths, databases: list[Database])
 
 def check_miopen(subject: Subject, variables: Mapping[str, str]) -> Iterator[Finding]:
     folders = folders_in_use(subject, variables)
-    databases = []
-    for folder in dict.fromkeys(folders[1:]):
-        assert folder is not None
+    databases: list[Database] = []
+    for folder in dict.fromkeys((folders.user_db, folders.kernel_cache)):
         existing = next((path for path in (folder, *folder.parents) if os.path.exists(path)), folder)
         if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
             yield finding("miopen-folder-unwritable", f"{existing} is not a folder that you may write to")

@@ -38,13 +38,14 @@ def _torch(subject: Subject, wanted: str) -> Iterator[Finding]:
         return
     build = "rocm" if "hip" in versions else "cuda" if "cuda" in versions else "cpu"
     installer = _text(torch.path / "INSTALLER").strip()
+    from_conda = subject.lock and any(
+        package.name == "pytorch" for package in subject.lock.managed_by("conda")
+    )
     if wanted in ("rocm", "cuda") and build != wanted:
         kinds = f"a {_BUILD_NAMES[build]} build, not a {_BUILD_NAMES[wanted]} build"
         yield finding("torch-replaced", f"torch {torch.version} is {kinds}")
-    elif subject.lock and installer in ("pip", "uv"):
-        # conda's record of its own torch outlives the swap.
-        if any(CONDA_GUARDED.get(package.name) == "torch" for package in subject.lock.managed_by("conda")):
-            yield finding("torch-replaced", f"{installer} put torch {torch.version} in place of conda's")
+    elif from_conda and installer in ("pip", "uv"):  # conda's own record outlives the swap.
+        yield finding("torch-replaced", f"{installer} put torch {torch.version} in place of conda's")
 
 
 def _shadows(subject: Subject, variables: Mapping[str, str]) -> Iterator[Finding]:

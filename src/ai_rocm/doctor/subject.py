@@ -35,6 +35,10 @@ class Subject(NamedTuple):
         """Our conda packages bring the hooks to environments that we did not make."""
         return self.ours or any(self.prefix.glob("etc/conda/activate.d/ai-rocm.*"))
 
+    def serves(self, target: str) -> bool:
+        # Older releases have a wheel for each family, such as gfx110x.
+        return not self.gfx or target.startswith(tuple(gfx.rstrip("x") for gfx in self.gfx))
+
     def variables(self) -> dict[str, str]:
         """Those of a program that the user starts in it."""
         return environment_for(self.prefix) if self.hooked else dict(os.environ)
@@ -69,5 +73,7 @@ def read_subject(prefix: Path) -> Subject:
             damage += [error.message] if receipt is None or receipt.complete else []
     chosen = receipt or lock or facts_for(prefix)
     wheels = installed_wheels(prefix)
-    facts = (chosen.platform, chosen.backend, chosen.rocm, chosen.gfx)
+    # With no record of the choice, the SDK tells it: pip leaves that behind when it swaps torch.
+    backend = "rocm" if not (receipt or lock) and "rocm-sdk-core" in wheels else chosen.backend
+    facts = (chosen.platform, backend, chosen.rocm, chosen.gfx)
     return Subject(prefix, *facts, receipt, lock, tuple(damage), wheels)

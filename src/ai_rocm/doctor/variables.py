@@ -41,6 +41,10 @@ def check_variables(subject: Subject, variables: Mapping[str, str]) -> Iterator[
                 yield finding("harmful-variable", f"{name}={own[name]}: {reason}")
     for notice in plan.cautions:
         yield finding(notice.code, notice.message.removesuffix(" Unset it unless you mean it."))
+    if value := variables.get("KMP_DUPLICATE_LIB_OK"):
+        yield finding(
+            "risky-variable", f"KMP_DUPLICATE_LIB_OK={value} can hide a clash that gives wrong results."
+        )
     # A damaged receipt has its own finding.
     yield from (from_notice(notice) for notice in plan.problems if notice.code != "receipt-broken")
     yield from _masks(subject, variables)

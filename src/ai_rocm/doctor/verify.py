@@ -86,7 +86,7 @@ def _diagnose(trial: Trial) -> Iterator[Finding]:
 
 def _other_card(subject: Subject, trials: Sequence[Trial]) -> Iterator[Finding]:
     facts = trials[0].facts
-    if subject.gfx and facts.get("gfx") and facts["gfx"] not in subject.gfx:
+    if "gfx" in facts and not subject.serves(facts["gfx"]):
         wanted = ", ".join(subject.gfx)
         yield finding(
             "wrong-card", f"torch uses {facts['name']} ({facts['gfx']}); the packages serve {wanted}"

@@ -1,0 +1,26 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.patients import Patient
+
+
+@pytest.fixture
+def short_folder(monkeypatch):
+    """pytest's own folders are long enough for the doctor to warn of them."""
+    with tempfile.TemporaryDirectory() as name:
+        for variable in (
+            "INCLUDE",
+            "PROGRAMFILES",
+            "PROGRAMFILES(X86)",
+            "PROGRAMDATA",
+            "KMP_DUPLICATE_LIB_OK",
+        ):
+            monkeypatch.delenv(variable, raising=False)
+        yield Path(name).resolve()
+
+
+@pytest.fixture
+def patient(short_folder):
+    return Patient(short_folder)

@@ -1,0 +1,236 @@
+"""Verification on real CPU torch. Faults come in through a sitecustomize that changes torch's operations."""
+
+import os
+import sys
+import textwrap
+import venv
+from pathlib import Path
+
+import pytest
+
+from ai_rocm.doctor.trials import run_trials
+from ai_rocm.doctor.verify import FULL, verify
+from ai_rocm.layout import python_in, site_packages_in
+from ai_rocm.progress import SILENT
+from ai_rocm.receipt import Receipt, write_receipt
+from support.patients import put
+from support.real_env import cpu_environment
+
+network = pytest.mark.network
+
+
+@pytest.fixture
+def inject(tmp_path, monkeypatch):
+    def write(code, **modules):
+        for name, source in {"sitecustomize": code, **modules}.items():
+            put(tmp_path / "faults" / f"{name.replace('__', '/')}.py", textwrap.dedent(source))
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path / "faults"))
+
+    return write
+
+
+@pytest.fixture
+def posing(tmp_path):
+    """The real torch, in an environment whose receipt chose another backend."""
+
+    def make(backend, **facts):
+        real, prefix = cpu_environment(), tmp_path / "posing"
+        python_in(prefix).parent.mkdir(parents=True)
+        python_in(prefix).symlink_to(python_in(real))
+        write_receipt(prefix, Receipt("linux-64", backend, True, **facts))
+        return prefix
+
+    return make
+
+
+@pytest.fixture
+def empty(tmp_path):
+    """A ROCm environment with a real Python, whose torch is the given source."""
+
+    def make(source):
+        venv.create(prefix := tmp_path / "empty", symlinks=os.name != "nt")
+        put(site_packages_in(prefix) / "torch" / "__init__.py", source)
+        write_receipt(prefix, Receipt("linux-64", "rocm", True))
+        return prefix
+
+    return make
+
+
+def codes(report):
+    return [found.code for found in report.findings]
+
+
+def outcomes(trials):
+    return {trial.name: trial.code or trial.outcome for trial in trials}
+
+
+@network
+def test_the_quick_form_is_one_process_that_imports_nothing_heavy(inject, tmp_path, cli):
+    inject(f"""
+        import builtins, sys
+        printing = print
+        def last(*words, **options):
+            if '"batch-norm' in str(words):
+                with open({str(tmp_path / "runs")!r}, "a") as runs:
+                    heavy = [name for name in ("torch", "torch._dynamo", "sympy") if name in sys.modules]
+                    printing(heavy, file=runs)
+            printing(*words, **options)
+        builtins.print = last
+    """)
+    assert cli("verify", "--quick", "-p", cpu_environment()).ok().stdout.endswith("correctly on the CPU.\n")
+    assert (tmp_path / "runs").read_text() == "['torch']\n"
+
+
+@network
+def test_the_full_form_passes_on_sound_torch_and_measures_it(cli):
+    report = cli("verify", "--json", "-p", cpu_environment()).ok().json
+    passed = {check["name"] for check in report["checks"] if check["outcome"] == "passed"}
+    assert passed >= set(FULL) - {"triton", "bitsandbytes float16"}
+    assert report["teraflops"]["float32"] > 0
+    assert (report["passed"], report["findings"], report["fallback"]) == (True, [], None)
+
+
+@network
+def test_every_check_fails_when_its_operation_is_wrong(inject, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    inject(
+        """
+        import torch, torch.distributed
+        from torch.nn import functional
+
+        def spoil(owner, name):
+            sound = getattr(owner, name)
+            def wrong(first, *rest, **options):
+                return sound(first if first.dtype == torch.float64 else first.flip(-1), *rest, **options)
+            setattr(owner, name, wrong)
+
+        for name in ("matmul", "gru"):
+            spoil(torch, name)
+        for name in ("conv2d", "batch_norm", "scaled_dot_product_attention"):
+            spoil(functional, name)
+        torch.optim.AdamW.step = lambda self: None
+        torch.distributed.all_reduce = lambda values: values.zero_()
+        """,
+        bitsandbytes__nn="""
+        import torch
+        class Linear4bit(torch.nn.Linear):
+            def __init__(self, *sizes, bias, **options):
+                super().__init__(*sizes, bias)
+            def forward(self, inputs):
+                return super().forward(inputs.float()).half() * float("nan")
+        """,
+    )
+    report = verify(cpu_environment())
+    wrong = dict.fromkeys(FULL, "wrong-values")
+    others = {"device": "passed", "training": "loss-did-not-fall", "triton": "skipped", "speed": "passed"}
+    assert outcomes(report.trials) == wrong | others
+    assert not report.passed
+
+
+@network
+def test_a_small_error_a_wrong_gradient_a_wrong_type_and_an_idle_triton_kernel_fail(inject, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    inject(
+        """
+        import torch
+        sound = torch.matmul
+        def matmul(left, right):
+            result = sound(left, right)
+            if result.dtype == torch.float16:
+                result.register_hook(lambda gradient: gradient * 1.1)
+            return {torch.float32: result * 1.001, torch.bfloat16: result.float()}.get(result.dtype, result)
+        torch.matmul = matmul
+        """,
+        triton__language="constexpr = int",
+    )
+    put(
+        Path(os.environ["PYTHONPATH"], "triton", "__init__.py"),
+        "from unittest.mock import MagicMock\njit = lambda _: MagicMock()\ncdiv = max",
+    )
+    names = ["matmul float32", "matmul float16", "matmul bfloat16", "triton"]
+    options = {"timeout": 600, "resume": True, "progress": SILENT}
+    _, *trials = run_trials(python_in(cpu_environment()), os.environ, "cpu", names, **options)
+    assert [trial.code for trial in trials] == ["wrong-values", "wrong-values", "wrong-type", "wrong-values"]
+    assert trials[1].detail.startswith("the gradient of input 1")
+
+
+@network
+@pytest.mark.slow
+def test_the_checks_go_on_after_a_crash_a_hang_and_an_error(inject):
+    inject("""
+        import os, sys, time, torch
+        torch.matmul = lambda *_: (print("OMP: Error #15: twice", file=sys.stderr), os.abort())
+        torch.nn.functional.conv2d = lambda *_, **__: time.sleep(600)
+        torch.gru = lambda *_: 1 / 0
+    """)
+    names = ["matmul", "convolution", "gru", "attention"]
+    options = {"timeout": 25, "resume": True, "progress": SILENT}
+    _, *trials = run_trials(python_in(cpu_environment()), os.environ, "cpu", names, **options)
+    assert list(outcomes(trials).values()) == ["check-crashed", "check-hung", "check-raised", "passed"]
+    assert ["OMP: Error" in trial.output for trial in trials] == [True, False, False, False]
+
+
+@network
+def test_a_cpu_build_fails_where_a_gpu_was_chosen_and_the_fall_back_is_named(posing, cli):
+    result = cli("verify", "--quick", "-p", posing("rocm"))
+    assert result.status == 1
+    assert "[torch-replaced]" in result.stdout
+    assert result.stdout.endswith("    ai-rocm install --backend cpu --name ai-rocm-cpu\n")
+
+
+@network
+@pytest.mark.slow
+def test_a_result_that_stays_on_the_cpu_fails_and_another_card_is_noticed(posing, inject):
+    inject("""
+        import torch, types
+        torch.version.hip = "7.15"
+        torch.cuda.is_available = lambda: True
+        card = types.SimpleNamespace(name="Radeon Graphics", total_memory=2**31, gcnArchName="gfx1036:xnack-")
+        torch.cuda.get_device_properties = lambda index: card
+        torch.Tensor.to = lambda self, *_: self
+    """)
+    report = verify(posing("rocm", gfx=("gfx1100",)))
+    assert (report.passed, codes(report)) == (False, ["computed-on-cpu", "wrong-card"])
+
+
+@network
+@pytest.mark.slow
+def test_directml_with_no_device_is_a_clear_finding(posing, inject):
+    inject("", torch_directml="def device_count():\n    raise RuntimeError('unknown error')")
+    assert codes(verify(posing("directml"), quick=True)) == ["no-directml-device"]
+
+
+@network
+@pytest.mark.slow
+def test_directml_is_never_given_bfloat16(posing, inject):
+    adapter = """
+        import torch
+        device_count, default_device = lambda: 1, lambda: 0
+        device_name, device = lambda index: "Radeon Vega\\0", lambda index: torch.device("cpu")
+    """
+    inject("", torch_directml=adapter)
+    report = verify(posing("directml"))
+    assert (report.passed, report.device) == (True, "Radeon Vega")
+    assert {trial.outcome for trial in report.trials if "bfloat16" in trial.name} == {"skipped"}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("raise OSError('[WinError 4551] Une strat\\xe9gie a bloqu\\xe9 ce fichier')", ["dll-blocked"]),
+        ("raise ImportError('something new')", ["torch-import-failed"]),
+        ("import os; print('no line end', end='', flush=True); os._exit(3)", ["check-crashed"]),
+    ],
+)
+def test_a_torch_that_does_not_load_is_diagnosed(empty, source, expected):
+    report = verify(empty(source))
+    assert (report.passed, report.device, codes(report)) == (False, None, expected)
+    assert report.fallback.split()[3] == ("directml" if sys.platform == "win32" else "cpu")
+
+
+def test_a_hang_while_loading_is_a_finding(empty):
+    assert codes(verify(empty("import time; time.sleep(60)"), timeout=0.3)) == ["check-hung"]
+
+
+def test_a_missing_python_is_a_finding(tmp_path):
+    assert codes(verify(tmp_path)) == ["python-broken"]
