@@ -97,10 +97,10 @@ def prepare(model: Any) -> None:
         method = getattr(model, name)
         setattr(model, name, functools.update_wrapper(functools.partial(_run, method), method))
     prompt = torch.ones(1, 2, dtype=torch.long).to(model.device)
+    trial = {"attention_mask": prompt, "min_new_tokens": 2, "max_new_tokens": 2, "do_sample": False}
     try:
-        with torch.no_grad():
-            cache = model(prompt, use_cache=True).get("past_key_values")
-            model(prompt[:, :1], past_key_values=cache, use_cache=True)
+        model.generate(prompt, **trial)
     except (RuntimeError, UnicodeDecodeError) as error:  # Windows words its errors in its own code page.
-        warnings.warn(f"DirectML failed with the attention cache, so it is off: {error}", stacklevel=3)
         model.config.use_cache = model.generation_config.use_cache = False
+        model.generate(prompt, **trial)
+        warnings.warn(f"DirectML failed with the attention cache, so it is off: {error}", stacklevel=3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -52,6 +53,13 @@ def _loosened(shape: ModelShape, asked: Job, job: Job, room: int) -> Job:
         )
         job = with_value(values[fitting - 1])
     return job
+
+
+def cards_needed(estimate: Estimate, room: int) -> int | None:
+    """How many equal cards hold the job with its layers split among them. None if no number does."""
+    if room <= estimate.per_gpu_bytes:
+        return None
+    return math.ceil((estimate.peak_bytes - estimate.per_gpu_bytes) / (room - estimate.per_gpu_bytes))
 
 
 def alternatives(shape: ModelShape, job: Job, room: int, *, quantize: bool) -> list[Estimate]:

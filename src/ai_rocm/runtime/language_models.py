@@ -54,14 +54,14 @@ def load_causal_lm(
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **options)
     if not options.get("device_map"):
         model.to(device())
-    if backend.name == "directml":
-        from ai_rocm.runtime import directml
-
-        directml.prepare(model)
     # A batch of prompts needs padding, and on the left, so that each one continues from its own end.
     tokenizer.padding_side = "left"
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
     if model.generation_config.pad_token_id is None:
         model.generation_config.pad_token_id = tokenizer.pad_token_id
+    if backend.name == "directml":
+        from ai_rocm.runtime import directml
+
+        directml.prepare(model)
     return model, tokenizer

@@ -136,7 +136,9 @@ def estimate_shape(shape: ModelShape, job: Job) -> Estimate:
     }
     counted["workspace"] = unpacked + _ALLOCATOR_SLACK * sum(counted.values())
     parts = {name: round(amount) for name, amount in counted.items()}
-    return Estimate(job, shape.parameters, trainable, sum(parts.values()), round(layer + unpacked), parts)
+    return Estimate(
+        job, shape.parameters, trainable, sum(parts.values()), round(layer + unpacked + logits), parts
+    )
 
 
 def unknown_architecture(shape: ModelShape) -> str:

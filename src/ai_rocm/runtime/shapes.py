@@ -68,15 +68,15 @@ def _decoder(model_type: str, fields: Mapping[str, Any], origin: str) -> ModelSh
         rule = family.biases.get(part, False)
         return config.flag(rule) if isinstance(rule, str) else rule
 
-    hidden, layers = config.number("hidden_size"), config.number("num_hidden_layers")
-    heads, vocab = config.number("num_attention_heads"), config.number("vocab_size")
-    key_value_heads = config.number("num_key_value_heads", heads)
-    head_dim = config.number("head_dim", max(hidden // heads, 1))
     known = model_type in architectures()
     if not known and config.flag("is_encoder_decoder"):
         raise BadInput(
             f"{origin} is of an encoder-decoder model", hint="Estimates are for decoders like Llama."
         )
+    hidden, layers = config.number("hidden_size"), config.number("num_hidden_layers")
+    heads, vocab = config.number("num_attention_heads"), config.number("vocab_size")
+    key_value_heads = config.number("num_key_value_heads", heads)
+    head_dim = config.number("head_dim", max(hidden // heads, 1))
     width = config.number("intermediate_size", None if family.gated else 4 * hidden)
 
     queries, keys = heads * head_dim, key_value_heads * head_dim

@@ -13,7 +13,7 @@ from ai_rocm.errors import Notice
 from ai_rocm.machine.choice import Choice
 from ai_rocm.runtime import traits
 from ai_rocm.runtime.devices import GIB
-from ai_rocm.runtime.fitting import alternatives, needs_bitsandbytes
+from ai_rocm.runtime.fitting import alternatives, cards_needed, needs_bitsandbytes
 from ai_rocm.runtime.memory import (
     METHODS,
     OPTIMIZERS,
@@ -87,7 +87,8 @@ def _options_for(wanted: Job, args: argparse.Namespace, choice: Choice, shape: M
     job = _job(vars(args), choice, shape)
     if wanted.method != job.method:
         options += ["--method", wanted.method]
-        job = _job({**vars(args), "method": wanted.method, "bits": args.bits and wanted.bits}, choice, shape)
+        # Another method has other defaults, and may refuse the --bits that was given.
+        job = _job({**vars(args), "method": wanted.method, "bits": None}, choice, shape)
         job = job._replace(bits=args.bits or job.bits)
     for name, now, value in zip(Job._fields, job, wanted, strict=True):
         if value != now:
@@ -100,7 +101,7 @@ def _notices(shape: ModelShape, job: Job, runs: bool) -> list[Notice]:
     if not shape.known:
         notices.append(Notice("unknown-architecture", unknown_architecture(shape)))
     if not runs:
-        message = "DirectML has no bitsandbytes, so it runs neither 4 or 8-bit weights nor adamw8bit."
+        message = "Quantized weights and adamw8bit need bitsandbytes, which does not run on DirectML."
         notices.append(Notice("no-quantization", message))
     elif shape.expert_parameters and job.bits in (4, 8) and not shape.quantized_bits:
         message = "The experts are counted at 16 bits, because transformers 5 does not quantize them."
@@ -124,7 +125,8 @@ def _show(estimate: Estimate, model: str, shape: ModelShape, out: Output) -> Non
     out.say(f"{shape.model_type}, {estimate.parameters:,} parameters{trained}")
     out.say(", ".join(facts if job.fused_attention else [*facts, "no fused attention on this card"]))
     out.say()
-    parts = {name.replace("kv_", "attention "): size for name, size in estimate.parts.items() if size}
+    parts = {name.replace("kv_", "attention "): size for name, size in estimate.parts.items()}
+    parts = {name: size for name, size in parts.items() if _size(size) != _size(0)}
     width = len(_size(estimate.peak_bytes))
     out.fields(
         (name, _size(size).rjust(width)) for name, size in {**parts, "peak": estimate.peak_bytes}.items()
@@ -135,7 +137,7 @@ def _show(estimate: Estimate, model: str, shape: ModelShape, out: Output) -> Non
 def run(args: argparse.Namespace, out: Output) -> int:
     from ai_rocm.runtime.model_files import model_shape
 
-    choice = select(args).choice
+    machine, choice, _ = select(args)
     shape = model_shape(args.model)
     job = _job(vars(args), choice, shape)
     estimate = estimate_shape(shape, job)
@@ -147,6 +149,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
     fits = None if room is None and runs else runs and estimate.peak_bytes <= (room or 0)
     found = alternatives(shape, job, room, quantize=quantize) if room and not fits else []
     changes = [(_options_for(other.job, args, choice, shape), other.peak_bytes) for other in found]
+    needed = cards_needed(estimate, room) if room and runs else None
     notices = _notices(shape, job, runs)
     for notice in notices:
         out.warn(notice.message)
@@ -159,6 +162,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
                 "card": card.name if card else None,
                 "available_bytes": room,
                 "fits": fits,
+                "gpus_needed": needed,
                 "alternatives": [{"options": options, "peak_bytes": peak} for options, peak in changes],
                 "warnings": [notice._asdict() for notice in notices],
             }
@@ -172,9 +176,12 @@ def run(args: argparse.Namespace, out: Output) -> int:
     verdict = "It fits" if fits else "It does not fit" if runs else "It does not run on"
     out.say(f"{verdict} the {card.name if card else 'card'}.", "bold green" if fits else "bold red")
     out.say(f"Of its {_size(vram)}, {_size(room)} are left after the driver and the desktop.")
+    equals = sum(gpu.device_id == card.device_id for gpu in machine.gpus) if card and quantize else 1
+    if split := needed is not None and 1 < needed <= equals:
+        out.say(f"It fits split over {needed} of this machine's cards: see ai_rocm.device_map().")
     if changes:
         out.say("\nAny one of these lines makes it fit:" if len(changes) > 1 else "\nThis makes it fit:")
         out.fields((" ".join(options), _size(peak)) for options, peak in changes)
-    elif not fits:
+    elif not (fits or split):
         out.say("No setting makes it fit: choose a smaller model.")
     return 0
