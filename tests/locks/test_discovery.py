@@ -73,6 +73,7 @@ def test_a_relock_replaces_a_wrong_record_and_a_seal(amd, relock):
     result = relock("10.0.0", "win-64").ok()
     assert amds(relock.lock()) == served(amd.files_for("win-64", ["gfx1100"]))
     assert "rocm-10.0.0.tar.gz has changed" in result.stderr
+    assert f"{unhashed.filename} has changed" in result.stderr
 
 
 def test_real_dependencies_are_followed(relock, pip_index, monkeypatch):

@@ -53,6 +53,8 @@ def _hashed(
             found.append(package._replace(sha256=before.sha256, hash_origin=before.hash_origin))
         else:
             wanted.append(package)
+            if (sealed := store.cache.with_seal(package._replace(sha256=None))).sha256:
+                recorded.setdefault(package.filename, sealed._replace(hash_origin=HASH_ORIGIN))
             store.unseal(package)
     if wanted:
         size = human_size(sum(package.size or 0 for package in wanted))

@@ -63,6 +63,11 @@ class Uv:
         )
         self.env["MACOSX_DEPLOYMENT_TARGET"] = "{}.{}".format(*MACOS)
         self.env.setdefault("UV_SYSTEM_CERTS", "1")
+        # uv reads none of pip's configuration.
+        if sources.pip.authority:
+            self.env.setdefault("SSL_CERT_FILE", os.path.expanduser(sources.pip.authority))
+        if sources.pip.proxy:
+            self.env |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), sources.pip.proxy)
 
     def settled(self, name: str, version: str, requires: Iterable[str]) -> str:
         """A requirement for a wheel of metadata alone, which tells uv what is settled already."""
