@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 from ai_rocm.errors import BadInput
+from ai_rocm.redact import mask
 from ai_rocm.settings.facts import Facts
 from ai_rocm.settings.registry import Variable, unread_names, variables
 
@@ -93,9 +95,9 @@ def checked_value(variable: Variable, typed: str, facts: Facts | None = None) ->
     value = variable.normalize(typed)
     if value is None and variable.rule not in ("fp16", "tuning"):
         # A mistyped address may hold a password that no pattern would recognise.
-        shown = "That" if variable.name == AMD_MIRROR else repr(typed[:100])
+        quoted = "That" if variable.name == AMD_MIRROR else repr(typed[:100])
         raise BadInput(
-            f"{shown} is not a value for {variable.name}",
+            f"{quoted} is not a value for {variable.name}",
             evidence=[f"{' or '.join(key.split())}: {meaning}" for key, meaning in variable.values.items()],
             hint=f"Allowed: {variable.allowed}.",
         )
@@ -105,6 +107,11 @@ def checked_value(variable: Variable, typed: str, facts: Facts | None = None) ->
             hint="For a single run, set it in the shell after activating.",
         )
     return value or ""
+
+
+def shown(value: str) -> str:
+    """Without the credentials of any address in it. Paths stay whole, whatever they look like."""
+    return re.sub(r"(?i)https?://\S+", lambda url: mask(re.sub(r"//.*@", "//****@", url[0])), value)
 
 
 def portable(path: str, prefix: Path | None) -> str:

@@ -126,5 +126,10 @@ def unread_names() -> dict[str, str | None]:
     return dict(_data("variables.json")["unread"])
 
 
+def sdnext_faults() -> dict[str, str]:
+    """NAME=VALUE pairs that SD.Next writes unasked and that do harm, with the reason."""
+    return dict(_data("sdnext.json")["harmful"])
+
+
 def defaults() -> list[Default]:
     return [Default(**entry) for entry in _data("defaults.json")["defaults"]]

@@ -31,7 +31,7 @@ def environment_file(prefix: Path) -> Path:
     return layout.state_dir(prefix) / _FILE
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return name.strip().lower().replace("_", "-")
 
 
@@ -44,7 +44,7 @@ def read_document(path: Path) -> dict[str, Any]:
     except BadInput as error:
         # The excerpt after the line number could be a piece of the mirror's password.
         raise BadInput(error.message, evidence=error.evidence[:1], hint=error.hint) from None
-    formats = [document.pop(name) for name in list(document) if _folded(name) == "format"]
+    formats = [document.pop(name) for name in list(document) if folded(name) == "format"]
     check_format({"format": formats[-1] if formats else FORMAT}, FORMAT, f"The settings file {path}")
     return document
 
@@ -93,21 +93,21 @@ def update(path: Path, changes: Mapping[str, str | None]) -> list[str]:
     Other entries stay as they are, and a file that cannot be read is left alone.
     """
     document = read_document(path)
-    changed = {_folded(name) for name in changes}
-    kept = {name: value for name, value in document.items() if _folded(name) not in changed}
+    changed = {folded(name) for name in changes}
+    kept = {name: value for name, value in document.items() if folded(name) not in changed}
     kept.update({name: value for name, value in changes.items() if value is not None})
     if kept != document:
         real = Path(os.path.realpath(path))  # A link into the user's dotfiles stays a link.
         write_json(real, {"format": FORMAT, **kept})
-        if any(_folded(name) == AMD_MIRROR for name in kept):
+        if any(folded(name) == AMD_MIRROR for name in kept):
             real.chmod(0o600)
-    return [name for name in document if _folded(name) in changed]
+    return [name for name in document if folded(name) in changed]
 
 
 def save_profile(prefix: Path, profile: str, *, replace: bool = True) -> None:
     """Save "training" or "inference" for one environment. `replace=False` keeps an earlier choice."""
     path = environment_file(prefix)
-    if replace or PROFILE not in map(_folded, read_document(path)):
+    if replace or PROFILE not in map(folded, read_document(path)):
         update(path, {PROFILE: checked_value(OWN_SETTINGS[PROFILE], profile)})
 
 
@@ -123,5 +123,5 @@ def amd_mirror() -> str | None:
         if path.is_file() and b"mirror" in path.read_bytes().replace(b"\0", b"").lower():
             raise
         return None
-    found = [as_text(value) for name, value in document.items() if _folded(name) == AMD_MIRROR]
+    found = [as_text(value) for name, value in document.items() if folded(name) == AMD_MIRROR]
     return checked_value(OWN_SETTINGS[AMD_MIRROR], found[-1]) if found and found[-1].strip() else None

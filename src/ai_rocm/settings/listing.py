@@ -1,0 +1,47 @@
+"""Every setting with the value that a program would see, and where that value comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ai_rocm.settings.activation import Plan
+from ai_rocm.settings.entries import DEFAULT_PROFILE, DTYPE, OWN_SETTINGS, PROFILE, shown
+from ai_rocm.settings.facts import Facts
+from ai_rocm.settings.journal import users_own
+from ai_rocm.settings.registry import Variable, variables
+
+_OWN_DEFAULTS = {PROFILE: DEFAULT_PROFILE, DTYPE: "auto"}
+
+
+class Row(NamedTuple):
+    variable: Variable
+    value: str | None  # with credentials masked
+    origin: str  # "environment", "global", "default", "inherited", "removed" or "unset"
+    available: bool  # whether the card can run it
+
+
+def rows_for(facts: Facts, plan: Plan, inherited: Mapping[str, str]) -> list[Row]:
+    own = users_own(inherited)
+    changed = {name: value for name, value, _ in plan.changes}
+    rows = []
+    for name, variable in {**OWN_SETTINGS, **variables()}.items():
+        entry = plan.settings.get(name)
+        if name in OWN_SETTINGS:
+            value = entry.value if entry else _OWN_DEFAULTS.get(name)
+        else:
+            value = changed.get(name, own.get(name))
+        if entry:
+            origin = entry.origin
+        elif name in own and name not in OWN_SETTINGS and value in (own[name], None):
+            origin = "removed" if value is None else "inherited"
+        else:
+            origin = "unset" if value is None else "default"
+        rows.append(Row(variable, value and shown(value), origin, variable.runs_on(facts)))
+    return rows
+
+
+def matches(variable: Variable, words: Sequence[str]) -> bool:
+    about = (variable.name, variable.component, variable.kind, variable.help)
+    text = " ".join([*about, *variable.dtypes, *variable.directions]).lower()
+    return all(word.strip().lower() in text for word in words)
