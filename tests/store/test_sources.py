@@ -108,7 +108,7 @@ def test_stronger_conda_files_and_variables_win(condarc, user_home, monkeypatch)
 def test_pips_sections_and_variables_rank_as_in_pip(pip_conf, monkeypatch):
     pip_conf(f"index_url = {MIRROR}/a\nextra-index-url =\n  {MIRROR}/b\n  {MIRROR}/c\n", encoding="utf-8-sig")
     assert Sources.from_user().index_urls == (f"{MIRROR}/a", f"{MIRROR}/b", f"{MIRROR}/c")
-    pip_conf(f"[install]\nindex-url = {MIRROR}/i\n")
+    pip_conf(f"[install]\nindex-url = '{MIRROR}/i'  # checked\n")
     assert Sources.from_user().index_urls == (f"{MIRROR}/i",)
     monkeypatch.setenv("PIP_INDEX_URL", f"{MIRROR}/v")
     assert Sources.from_user().index_urls == (f"{MIRROR}/v",)
@@ -322,3 +322,15 @@ def test_no_proxy_and_each_tools_own_mirror_go_direct(server, running, monkeypat
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     fetch(served(server, noisy_wheel("other")))
     assert len(proxy.seen) == 1
+
+
+def test_a_client_certificate_is_shown_to_a_server_that_asks(private, tmp_path, monkeypatch):
+    (server, authority), company = private, trustme.CA()
+    server.tls.verify_mode = ssl.CERT_REQUIRED
+    company.configure_trust(server.tls)
+    company.issue_cert("ann.invalid").private_key_and_cert_chain_pem.write_to_path(tmp_path / "ann.pem")
+    monkeypatch.setenv("PIP_CERT", str(authority))
+    with pytest.raises(AiRocmError, match="Cannot download"):
+        fetch(served(server, DEMO))
+    monkeypatch.setenv("PIP_CLIENT_CERT", str(tmp_path / "ann.pem"))
+    assert fetch(served(server, DEMO)) == DEMO.data

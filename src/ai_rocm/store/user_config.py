@@ -199,7 +199,7 @@ def _pip_files() -> list[Path]:
 def read_pip_config() -> PipConfig:
     sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
     for path in _pip_files():
-        parser = configparser.RawConfigParser(strict=False)
+        parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
         try:
             parser.read_string(read_text(path, "pip configuration"))
         except configparser.Error:
@@ -215,7 +215,7 @@ def read_pip_config() -> PipConfig:
         key[4:].lower().replace("_", "-"): value for key, value in os.environ.items() if key[:4] == "PIP_"
     }
     settings = {
-        key: value.strip()
+        key: value.strip().strip("\"'")
         for layer in (*sections.values(), variables)
         for key, value in layer.items()
         if value.strip()

@@ -30,7 +30,7 @@ from ai_rocm.store.store import Store
 EXAMPLES = (
     "ai-rocm bundle --machine studio.json -o studio.zip",
     "ai-rocm bundle --platform win-64 --gfx gfx1100,gfx1201 --with llm -o lab",
-    "ai-rocm bundle --name comfyui -o comfyui.zip",
+    "ai-rocm bundle --name ai-rocm -o backup.zip",
 )
 
 
