@@ -33,8 +33,10 @@ def describe_backend(lock: Lock) -> str:
 def _download_line(missing: Sequence[Package]) -> str:
     if not missing:
         return "nothing, all is in the cache"
-    line = f"{human_size(download_size(missing))} in {counted(len(missing), 'file')}"
     unknown = sum(package.size is None for package in missing)
+    if unknown == len(missing):
+        return f"{counted(unknown, 'file')} of unrecorded size"
+    line = f"{human_size(download_size(missing))} in {counted(len(missing), 'file')}"
     return f"more than {line} (the size of {unknown} is not recorded)" if unknown else line
 
 
@@ -52,7 +54,7 @@ def choice_rows(choice: Choice, lock: Lock) -> Rows:
 def work_rows(fresh: Sequence[Package], missing: Sequence[Package], sealing: Sequence[Package]) -> Rows:
     """`fresh` go into a prefix, `missing` are not in the cache, and `sealing` have no recorded hash."""
     rows = [("Download", _download_line(missing))]
-    if fresh:
+    if installed_size(fresh):
         vague = "more than" if any(package.size is None for package in fresh) else "about"
         size = human_size(installed_size(fresh))
         rows.append(("Disk", f"{vague} {size} for {counted(len(fresh), 'package')}"))

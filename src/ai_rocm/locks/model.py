@@ -143,6 +143,7 @@ def _package(entry: object, origin: str, place: str) -> Package:
         "filename": _FILENAME.fullmatch(package.filename or "")
         and package.filename.endswith((".conda", ".tar.bz2")) == is_conda,
         "sha256": package.sha256 is None or _SHA256.fullmatch(package.sha256),
+        "md5": package.md5 is None or re.fullmatch(r"[0-9a-fA-F]{32}", package.md5),
         "url": package.source not in ("amd", "url") or "://" in (package.url or ""),
         "channel": package.source != "conda" or package.channel,
         "subdir": not is_conda or _NAME.fullmatch(package.subdir or ""),

@@ -50,7 +50,7 @@ class Wheels:
         self._cache = cache
 
     def _uv(self, what: str, *arguments: str | Path) -> None:
-        command = [uv_path(), "--no-config", "--offline", "--cache-dir", self._cache, *arguments]
+        command = [uv_path(), "--no-config", "--cache-dir", self._cache, *arguments]
         run_checked(command, what, env=_environment(self._lock), hint=_RETRY_HINT)
 
     def evict(self, names: Collection[str]) -> None:

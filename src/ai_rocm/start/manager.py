@@ -13,15 +13,12 @@ from ai_rocm.files import write_atomic
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.prefix.own_tools import install_manager
 from ai_rocm.start.handover import stamp_path, wanted_stamp
+from ai_rocm.store.bundle import open_bundle
 from ai_rocm.store.store import Store
 
 
 def _install(request: dict[str, Any], out: Output) -> int:
-    bundle = None
-    if request["bundle"]:
-        from ai_rocm.store.bundle import open_bundle
-
-        bundle = open_bundle(request["bundle"])
+    bundle = open_bundle(request["bundle"]) if request["bundle"] else None
     store = Store(
         offline=request["offline"], find_links=[Path(link) for link in request["find_links"]], bundle=bundle
     )

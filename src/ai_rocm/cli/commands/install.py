@@ -72,12 +72,12 @@ def _refuse_overrides(args: argparse.Namespace, source: str, allowed: tuple[str,
         raise BadInput(f"{flag} cannot change {source}, which fixes every package", hint=f"Leave out {flag}.")
 
 
-def _from_file(args: argparse.Namespace, prefix: Path | None) -> Request:
+def _from_file(args: argparse.Namespace, out: Output, prefix: Path | None) -> Request:
     from ai_rocm.locks.conda_lock import read_any_lock
 
     _refuse_overrides(args, "a lock file")
     machine = described_machine(args.machine)
-    lock = read_any_lock(args.lock, args.platform or machine.platform)
+    lock = read_any_lock(args.lock, args.platform or machine.platform, warn=out.warn)
     return Request(lock, selection_for_lock(lock, machine, f"It is the lock {args.lock.name}."), prefix)
 
 
@@ -93,10 +93,10 @@ def _from_bundle(args: argparse.Namespace, prefix: Path | None, location: str) -
     )
 
 
-def _request(args: argparse.Namespace) -> Request:
+def _request(args: argparse.Namespace, out: Output) -> Request:
     prefix = _existing(args)
     if args.lock:
-        return _from_file(args, prefix)
+        return _from_file(args, out, prefix)
     # bootstrap.py names the bundle that it lies in.
     if location := args.bundle or os.environ.get("AI_ROCM_BUNDLE"):
         return _from_bundle(args, prefix, location)
@@ -112,4 +112,4 @@ def _request(args: argparse.Namespace) -> Request:
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
-    return install_lock(args, out, _request(args)._replace(name=args.name or DEFAULT_NAME))
+    return install_lock(args, out, _request(args, out)._replace(name=args.name or DEFAULT_NAME))

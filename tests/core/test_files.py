@@ -1,0 +1,61 @@
+import codecs
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ai_rocm.errors import AiRocmError, BadInput, NewerFormat
+from ai_rocm.files import check_format, decode_text, parse_json, patiently, read_text
+from ai_rocm.redact import mask, strip_credentials
+
+TEXT = st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="\ufeff") | st.just("\n"))
+SAVINGS = [(b"", "utf-8"), (codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (b"", "utf-16-be")]
+
+
+@given(TEXT, st.sampled_from(SAVINGS), st.sampled_from(["\n", "\r\n"]))
+def test_text_reads_the_same_however_it_was_saved(text, saving, newline):
+    assert decode_text(saving[0] + f"{{{text}".replace("\n", newline).encode(saving[1])) == f"{{{text}"
+
+
+@given(st.text('{}[]":,1e-\\ \nnul') | st.just("[" * 100_000))
+def test_any_text_is_an_object_or_a_clear_refusal(text):
+    try:
+        assert isinstance(parse_json(text, "The file"), dict)
+    except BadInput as error:
+        assert error.message.startswith("The file ")
+
+
+def test_a_file_over_the_limit_is_refused(tmp_path):
+    (tmp_path / "big").write_bytes(b"x" * 11)
+    assert read_text(tmp_path / "big", "lock", limit=11) == "x" * 11
+    with pytest.raises(BadInput, match="larger than the limit"):
+        read_text(tmp_path / "big", "lock", limit=10)
+
+
+def test_a_newer_format_is_told_from_a_missing_one():
+    with pytest.raises(NewerFormat, match="format 2"):
+        check_format({"format": 2}, 1, "The lock")
+    with pytest.raises(BadInput, match="no valid"):
+        check_format({"format": True}, 1, "The lock")
+
+
+def test_a_file_in_use_is_retried_and_then_explained():
+    in_use = PermissionError("in use")
+    in_use.winerror = 32
+    outcomes = [in_use, in_use, "done", in_use]
+
+    def attempt():
+        if (outcome := outcomes.pop(0)) is in_use:
+            raise outcome
+        return outcome
+
+    assert patiently(attempt) == "done"
+    with pytest.raises(AiRocmError, match="in use by another program"):
+        patiently(attempt, seconds=0)
+
+
+@given(st.text("abc@:%!$&=", min_size=1).map(lambda text: f"S3{text}"))
+def test_a_password_is_neither_shown_nor_stored(password):
+    url = f"https://user:{password}@mirror.test/t/S3-token/main/x.whl?X-Amz-Signature=S3sig"
+    assert "S3" not in mask(f"GET {url} failed")
+    assert strip_credentials(url) == "https://mirror.test/main/x.whl"
