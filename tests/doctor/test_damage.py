@@ -54,5 +54,6 @@ def test_a_broken_record_is_damage(patient, content):
 @pytest.mark.slow
 def test_a_real_install_passes_the_deep_examination(cli):
     findings = cli("doctor", "--deep", "--json", "--prefix", cpu_environment()).json["findings"]
-    # The test machine's pip configuration and cards are not the install's affair.
-    assert [found for found in findings if found["severity"] == "fault"] == []
+    # The machine's own cards and drivers are not the install's affair.
+    of_files = ("files-damaged", "added-files-damaged", "packages-", "torch-", "hooks-damaged")
+    assert [found for found in findings if found["code"].startswith(of_files)] == []

@@ -91,8 +91,7 @@ def test_the_full_form_passes_on_sound_torch_and_measures_it(cli):
 
 
 @network
-def test_every_check_fails_when_its_operation_is_wrong(inject, monkeypatch):
-    monkeypatch.setenv("TRITON_INTERPRET", "1")
+def test_every_check_fails_when_its_operation_is_wrong(inject):
     inject(
         """
         import torch, torch.distributed
@@ -128,6 +127,7 @@ def test_every_check_fails_when_its_operation_is_wrong(inject, monkeypatch):
 
 
 @network
+@pytest.mark.slow
 def test_a_small_error_a_wrong_gradient_a_wrong_type_and_an_idle_triton_kernel_fail(inject, monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     inject(
@@ -154,20 +154,47 @@ def test_a_small_error_a_wrong_gradient_a_wrong_type_and_an_idle_triton_kernel_f
     assert trials[1].detail.startswith("the gradient of input 1")
 
 
-@network
-@pytest.mark.slow
-def test_the_checks_go_on_after_a_crash_a_hang_and_an_error(inject):
+@pytest.fixture
+def unruly(inject):
+    """Runs the real worker over checks that misbehave and need no torch."""
     inject("""
-        import os, sys, time, torch
-        torch.matmul = lambda *_: (print("OMP: Error #15: twice", file=sys.stderr), os.abort())
-        torch.nn.functional.conv2d = lambda *_, **__: time.sleep(600)
-        torch.gru = lambda *_: 1 / 0
+        import os, sys, time
+        from unittest.mock import MagicMock
+
+        def crash(*_):
+            print("OMP: Error #15", file=sys.stderr, flush=True)
+            os.abort()
+
+        checks = {"crash": crash, "hang": lambda *_: time.sleep(600), "error": lambda *_: 1 / 0}
+        checks["sound"] = lambda *_: str(os.getpid())
+        target = MagicMock(Failed=KeyError, Skipped=IndexError)
+        target.open_target = lambda _, facts: facts.update(name="card")
+        sys.modules["torch"] = MagicMock()
+        sys.modules["ai_rocm.doctor.device.checks"] = MagicMock(CHECKS=checks)
+        sys.modules["ai_rocm.doctor.device.target"] = target
     """)
-    names = ["matmul", "convolution", "gru", "attention"]
-    options = {"timeout": 25, "resume": True, "progress": SILENT}
-    _, *trials = run_trials(python_in(cpu_environment()), os.environ, "cpu", names, **options)
-    assert list(outcomes(trials).values()) == ["check-crashed", "check-hung", "check-raised", "passed"]
-    assert ["OMP: Error" in trial.output for trial in trials] == [True, False, False, False]
+
+    def run(*names, timeout=600, resume=True):
+        options = {"timeout": timeout, "resume": resume, "progress": SILENT}
+        return run_trials(Path(sys.executable), os.environ, "rocm", names, **options)[1:]
+
+    return run
+
+
+def test_the_full_form_goes_on_in_a_new_process_after_a_crash_or_a_gpus_error(unruly):
+    trials = unruly("sound", "crash", "sound", "error", "sound")
+    assert [trial.code for trial in trials] == [None, "check-crashed", None, "check-raised", None]
+    assert ["OMP: Error" in trial.output for trial in trials] == [False, True, False, False, False]
+    assert len({trial.detail for trial in trials[::2]}) == 3
+
+
+def test_the_quick_form_stops_at_a_crash(unruly):
+    assert outcomes(unruly("crash", "sound", resume=False)) == {"crash": "check-crashed"}
+
+
+@pytest.mark.slow
+def test_the_full_form_goes_on_after_a_hang(unruly):
+    assert outcomes(unruly("hang", "sound", timeout=10)) == {"hang": "check-hung", "sound": "passed"}
 
 
 @network

@@ -23,7 +23,16 @@ CARD = {
     "device_id": "744c",
     "driver": "32.0.31041.1004",
 }
-_CONDA = {"channel": "conda-forge", "subdir": "noarch", "build": "0"}
+PYTHON = Package(
+    "conda",
+    "python",
+    "3.12.1",
+    "python-3.12.1-0.conda",
+    "conda",
+    channel="conda-forge",
+    subdir="noarch",
+    build="0",
+)
 RUNTIMES = (
     "vcruntime140.dll",
     "vcruntime140_1.dll",
@@ -51,7 +60,7 @@ class Patient:
         self.machine_file = folder / "machine.json"
         self.site = site_packages_in(self.prefix)
         self.archives = {file.name: file for file in _files(platform)}
-        packages = [Package("conda", "python", "3.12.1", "python-3.12.1-0.conda", "conda", **_CONDA)]
+        packages = [PYTHON]
         put(self.prefix / "conda-meta" / "python-3.12.1-0.json", '{"files": []}')
         for file in [*_files(platform), wheel("six", "1.0", files={"six.py": ""})]:
             # An sdist needs building, so a wheel with its metadata stands in.

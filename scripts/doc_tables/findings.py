@@ -1,0 +1,12 @@
+"""Every finding of `doctor` and `verify`."""
+
+from ai_rocm.doctor.findings import catalogue
+
+
+def table() -> str:
+    lines = ["| Code | Kind | Meaning | Remedy |", "|---|---|---|---|"]
+    for code, entry in sorted(catalogue().items()):
+        kind = entry["severity"] + (", also in logs" if "signs" in entry else "")
+        source = f" ({entry['source']})" if "source" in entry else ""
+        lines.append(f"| `{code}` | {kind} | {entry['title']}{source} | {entry['remedy']} |")
+    return "\n".join(lines)
