@@ -41,8 +41,9 @@ def for_fish(steps: Sequence[Step], warnings: Sequence[str]) -> Iterator[str]:
         elif value is not None:
             yield f"set -gx {name} {_fish_quoted(value)}"
         else:
-            # A universal variable is saved on disk for all shells: hide it, never erase it.
-            yield f"set -eg {name}; set -qU {name}; and set -gu {name}"
+            # fish cannot hide a universal variable, and erasing it would change every other shell too.
+            advice = f"ai-rocm: {name} is a universal variable, so it stays. Remove it: set -eU {name}"
+            yield f"set -eg {name}; set -qUx {name}; and echo {_fish_quoted(advice)} >&2"
     yield from (f"printf '%s\\n' {_fish_quoted(warning)} >&2" for warning in warnings)
 
 
