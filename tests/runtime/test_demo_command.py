@@ -29,6 +29,7 @@ def mock_environment(tmp_path, monkeypatch):
 
 
 @pytest.mark.network
+@pytest.mark.slow
 def test_with_no_name_it_computes_and_trains_wherever_it_is_started(cli, tmp_path, monkeypatch):
     prefix = cpu_environment(("llm",))
     (tmp_path / "torch.py").write_text("raise SystemExit('the wrong torch')")

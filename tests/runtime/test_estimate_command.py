@@ -55,6 +55,12 @@ def test_rdna2_is_counted_without_fused_attention_or_bfloat16(estimate):
     assert (job["fused_attention"], job["bits"]) == (False, 32)
 
 
+def test_gemma_3_is_counted_at_32_bits_where_it_is_loaded_so(estimate):
+    machines = ("6750-gre-10gb-by-revision", "igpu-then-9070xt")
+    found = [estimate("--json", machine=name, model_type="gemma3_text").ok().json for name in machines]
+    assert [each["job"]["bits"] for each in found] == [32, 16]
+
+
 def test_with_no_card_there_is_no_verdict(estimate):
     assert estimate("--json", machine="no-gpu").ok().json["fits"] is None
     assert "--vram" in estimate(machine="no-gpu").ok().stdout

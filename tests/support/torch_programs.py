@@ -30,7 +30,7 @@ def directml_versions_environment():
 
     conda = [
         "python 3.12.*",
-        "pytorch 2.4.1 cpu_generic*",
+        "pytorch ==2.4.1 cpu_generic*",
         *(["libblas * *openblas"] * (sys.platform == "linux")),
     ]
     wheels = ["transformers==4.57.6"]

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 from ai_rocm.errors import BadInput
 
-_LARGEST = 2**31
+# Their activations exceed float16's range, and the text comes out empty: huggingface/transformers#36822.
+OVERFLOW_FLOAT16 = ("gemma3", "gemma3_text")
+LARGEST = 2**31
 
 
 class Architecture(NamedTuple):
@@ -68,7 +70,7 @@ class Config:
         if otherwise is not None and not value:
             return otherwise
         text = str(value).strip().removesuffix(".0")
-        if not (text.isascii() and text.isdigit() and len(text) < 11 and 0 < int(text) < _LARGEST):
+        if not (text.isascii() and text.isdigit() and len(text) < 11 and 0 < int(text) < LARGEST):
             raise self.wrong(name, "a whole number above 0")
         return int(text)
 

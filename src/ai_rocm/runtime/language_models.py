@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from ai_rocm.errors import BadInput
+from ai_rocm.runtime.architectures import OVERFLOW_FLOAT16
 from ai_rocm.runtime.backends import active, require
 from ai_rocm.runtime.devices import best_dtype, device
 
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
     import torch
     from transformers import PreTrainedTokenizerBase
 
-# Their activations exceed float16's range, and the text comes out empty.
-_OVERFLOW_FLOAT16 = ("gemma3", "gemma3_text")
 _HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "trust_remote_code", "subfolder")
 
 
@@ -43,7 +42,7 @@ def load_causal_lm(
     config = options.get("config") or transformers.AutoConfig.from_pretrained(name, **hub)
     if dtype is None:
         dtype = best_dtype()
-        if dtype == backend.torch.float16 and config.model_type in _OVERFLOW_FLOAT16:
+        if dtype == backend.torch.float16 and config.model_type in OVERFLOW_FLOAT16:
             dtype = backend.torch.float32
     if backend.name == "directml":
         _for_directml(options, config, dtype)

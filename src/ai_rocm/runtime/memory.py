@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ai_rocm.errors import BadInput
+from ai_rocm.runtime.architectures import LARGEST
 from ai_rocm.runtime.shapes import Matrix, ModelShape
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ FLOAT32 = 4
 WEIGHT_BYTES = {4: 0.5 + 1 / 64 + FLOAT32 / (64 * 256), 8: 1.0, 16: 2.0, 32: 4.0}
 # torch reserves whole blocks and keeps freed ones. This is an allowance, the same for every model.
 _ALLOCATOR_SLACK = 0.03
-_LARGEST = 2**31
 
 
 class Job(NamedTuple):
@@ -58,8 +58,8 @@ def _settled(shape: ModelShape, job: Job) -> Job:
         targets=(job.targets,) if isinstance(job.targets, str) else tuple(job.targets),
     )
     for name in ("batch", "length", "rank"):
-        if not isinstance(value := getattr(job, name), int) or not 0 < value < _LARGEST:
-            raise BadInput(f"The {name} must be a whole number from 1 to {_LARGEST - 1}, not {value!r}")
+        if not isinstance(value := getattr(job, name), int) or not 0 < value < LARGEST:
+            raise BadInput(f"The {name} must be a whole number from 1 to {LARGEST - 1}, not {value!r}")
     bits = {"qlora": (4, 8), "full": (16, 32)}.get(job.method, tuple(WEIGHT_BYTES))
     for name, allowed in (("method", METHODS), ("optimizer", OPTIMIZERS), ("bits", bits)):
         if getattr(job, name) not in allowed:

@@ -12,6 +12,7 @@ from ai_rocm.cli.selection import select
 from ai_rocm.errors import Notice
 from ai_rocm.machine.choice import Choice
 from ai_rocm.runtime import traits
+from ai_rocm.runtime.architectures import OVERFLOW_FLOAT16
 from ai_rocm.runtime.devices import GIB
 from ai_rocm.runtime.fitting import alternatives, cards_needed, needs_bitsandbytes
 from ai_rocm.runtime.memory import (
@@ -76,7 +77,8 @@ def _job(options: dict[str, Any], choice: Choice, shape: ModelShape) -> Job:
     if choice.backend == "directml" or (choice.gfx and not traits.has_fused_attention(choice.gfx)):
         job = job._replace(fused_attention=False)
     float16_only = choice.backend == "directml" or (choice.gfx and not traits.has_bfloat16(choice.gfx))
-    if job.method == "full" and float16_only:
+    overflows = shape.model_type in OVERFLOW_FLOAT16 and job.method != "qlora" and not shape.quantized_bits
+    if float16_only and (job.method == "full" or overflows):
         job = job._replace(bits=job.bits or 32)
     return estimate_shape(shape, job).job
 
