@@ -12,13 +12,14 @@ from ai_rocm.doctor.packages import check_packages
 from ai_rocm.doctor.subject import read_subject
 from ai_rocm.layout import lock_in, python_in
 from ai_rocm.locks import catalog
+from ai_rocm.locks.model import write_lock
 from ai_rocm.prefix.compare import Installed
 from ai_rocm.prefix.guard import constraints_path
 from ai_rocm.receipt import receipt_path
 from ai_rocm.settings.activation import environment_for
 from ai_rocm.settings.databases import miopen_paths
 from ai_rocm.settings.saved import environment_file
-from support.patients import CARD, Patient, put
+from support.patients import CARD, PYTHON, Patient, put
 from support.wheels import wheel
 
 RDNA4 = {**CARD, "name": "AMD Radeon RX 9070 XT", "device_id": "7550"}
@@ -202,6 +203,25 @@ def test_only_deep_reads_the_files_and_it_tells_ours_from_the_users(patient, doc
     found = doctor(patient, "--deep")
     assert list(found) == ["files-damaged", "added-files-damaged"]
     assert "six.py" in found["files-damaged"]
+
+
+def test_a_conda_package_that_pip_upgraded_is_a_change_and_not_damage(patient, doctor):
+    put(patient.prefix / "conda-meta" / "pip-25.0-0.json", '{"files": ["pip-25.0.dist-info/METADATA"]}')
+    patient.install(wheel("pip", "26.0", files={"pip-26.0.dist-info/INSTALLER": "pip\n"}))
+    assert list(doctor(patient, "--deep")) == ["packages-changed"]
+
+
+def test_a_wheel_in_the_place_of_condas_torch_is_found(patient, doctor):
+    pytorch = PYTHON._replace(name="pytorch", version="2.13.0", filename="pytorch-2.13.0-0.conda")
+    put(patient.prefix / "conda-meta" / "pytorch-2.13.0-0.json", "{}")
+    write_lock(lock_in(patient.prefix), patient.lock._replace(backend="cpu", packages=(PYTHON, pytorch)))
+    patient.note(backend="cpu", gfx=(), rocm=None)
+    patient.install(torch("2.13.0", cuda="13.0"))
+    installer = patient.site / "torch-2.13.0.dist-info" / "INSTALLER"
+    put(installer, "conda")
+    assert "torch-replaced" not in doctor(patient)
+    put(installer, "pip")
+    assert "conda's" in doctor(patient)["torch-replaced"]
 
 
 def test_sound_databases_are_no_finding(patient, doctor):

@@ -6,9 +6,11 @@ import venv
 import pytest
 
 from ai_rocm.doctor.findings import recognise
+from ai_rocm.layout import scripts_in
 from ai_rocm.locks.model import Package
 from ai_rocm.prefix import guard
 from ai_rocm.prefix.compare import installed_wheels
+from ai_rocm.prefix.damage import damaged_packages
 from ai_rocm.processes import uv_path
 from ai_rocm.receipt import Receipt, write_receipt
 from ai_rocm.settings.activation import environment_for
@@ -143,6 +145,20 @@ def test_our_own_upgrade_passes_the_guard_which_then_holds_the_new_build(env):
     env.uv("--upgrade", "--force-reinstall", "torch").ok()
     assert env.version() == "2.15.0+rocm10.2.0"
     assert len(list(env.prefix.rglob("*.whl"))) == 1
+
+
+@pytest.mark.parametrize("tool_name", TOOLS)
+def test_a_reinstall_of_torch_finds_the_rocm_package_though_that_came_as_an_sdist(bare, tool_name):
+    torch = wheel("torch", OURS, requires=["rocm==10.0.0"])
+    built = wheel(
+        "rocm", "10.0.0", files={"rocm_sdk.py": "def main(): print(1)"}, scripts={"sdk": "rocm_sdk:main"}
+    )
+    bare.uv("--no-index", "--no-deps", torch.write(bare.cache), built.write(bare.cache)).ok()
+    lock = lock_of(torch, built._replace(filename="rocm-10.0.0.tar.gz"))
+    guard.write_guard(bare.prefix, lock, {torch.filename: bare.cache / torch.filename})
+    getattr(bare, tool_name)("--force-reinstall", "torch").ok()
+    assert run(scripts_in(bare.prefix) / "sdk").ok().stdout == "1\n"
+    assert damaged_packages(bare.prefix) == {}
 
 
 def test_a_reinstall_works_after_the_cache_is_cleared(env):

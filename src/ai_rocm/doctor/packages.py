@@ -29,6 +29,10 @@ def torch_versions(subject: Subject) -> dict[str, str]:
     return dict(re.findall(line, _text(subject.site / "torch" / "version.py"), re.MULTILINE))
 
 
+def _from_a_wheel(found: Installed) -> bool:
+    return _text(found.path / "INSTALLER").strip() in ("pip", "uv")
+
+
 def _torch(subject: Subject, wanted: str) -> Iterator[Finding]:
     torch, versions = subject.wheels.get("torch"), torch_versions(subject)
     if torch is None or not versions:
@@ -37,15 +41,14 @@ def _torch(subject: Subject, wanted: str) -> Iterator[Finding]:
         )
         return
     build = "rocm" if "hip" in versions else "cuda" if "cuda" in versions else "cpu"
-    installer = _text(torch.path / "INSTALLER").strip()
     from_conda = subject.lock and any(
         package.name == "pytorch" for package in subject.lock.managed_by("conda")
     )
     if wanted in ("rocm", "cuda") and build != wanted:
         kinds = f"a {_BUILD_NAMES[build]} build, not a {_BUILD_NAMES[wanted]} build"
         yield finding("torch-replaced", f"torch {torch.version} is {kinds}")
-    elif from_conda and installer in ("pip", "uv"):  # conda's own record outlives the swap.
-        yield finding("torch-replaced", f"{installer} put torch {torch.version} in place of conda's")
+    elif from_conda and _from_a_wheel(torch):  # conda's own record outlives the swap.
+        yield finding("torch-replaced", f"a wheel of torch {torch.version} took the place of conda's")
 
 
 def _shadows(subject: Subject, variables: Mapping[str, str]) -> Iterator[Finding]:
@@ -146,6 +149,10 @@ def check_files(subject: Subject) -> Iterator[Finding]:
 
     locked = {(package.manager, package.name) for package in subject.lock.packages} if subject.lock else None
     for (manager, name), paths in damaged_packages(subject.prefix).items():
+        if manager == "conda" and (wheel := subject.wheels.get(normalize(name))) and _from_a_wheel(wheel):
+            # As after `pip install -U pip`, which leaves conda's record of the old files.
+            yield finding("packages-changed", f"a wheel of {name} {wheel.version} took the place of conda's")
+            continue
         first = os.path.relpath(paths[0], subject.prefix)
         others = f" and {counted(len(paths) - 1, 'other file')}" if paths[1:] else ""
         ours = locked is None or (manager, name) in locked

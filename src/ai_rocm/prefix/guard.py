@@ -7,9 +7,11 @@ uv reads it through UV_CONSTRAINT, which activation sets.
 from __future__ import annotations
 
 import configparser
+import io
 import os
 import re
 import sys
+import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +21,7 @@ from ai_rocm.layout import WINDOWS, state_dir
 from ai_rocm.locks.model import Lock, Package
 from ai_rocm.log import log
 from ai_rocm.prefix import pip_config
+from ai_rocm.prefix.compare import installed_wheels
 from ai_rocm.store.user_config import _pip_files
 
 GUARDED = re.compile(
@@ -31,6 +34,7 @@ CONDA_GUARDED = {
     "torchaudio": "torchaudio",
     "triton": "triton",
 }
+_INSTALLERS_OWN = re.compile(r"^\.\.|\.pyc$|\.dist-info/(RECORD|INSTALLER|REQUESTED|[^/]+\.json)$")
 _HEADER = """\
 # The guard of ai-rocm: pip and uv may install these versions and no others.
 # `ai-rocm guard off` removes it. Do not just delete this file: pip would fail.
@@ -88,6 +92,22 @@ def _rules(prefix: Path, lock: Lock) -> list[str]:
     return rules + [f"--no-binary {name}" for name in _conda_pins(prefix, lock)]
 
 
+def _pack_again(dist_info: Path, folder: Path) -> None:
+    """A wheel of what an sdist installed. torch needs `rocm`, so reinstalling torch reinstalls that too."""
+    site = dist_info.parent
+    tag = re.search(r"(?m)^Tag: *(\S+)", (dist_info / "WHEEL").read_text(encoding="utf-8"))
+    rows, packed = [], io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for row in (dist_info / "RECORD").read_text(encoding="utf-8").splitlines():
+            name = row.rsplit(",", 2)[0]
+            if not _INSTALLERS_OWN.search(name):
+                archive.writestr(zipfile.ZipInfo(name), (site / name).read_bytes())
+                rows.append(row)
+        record = f"{dist_info.name}/RECORD"
+        archive.writestr(zipfile.ZipInfo(record), "\n".join([*rows, f"{record},,"]))
+    write_atomic(folder / f"{dist_info.stem}-{tag[1] if tag else 'py3-none-any'}.whl", packed.getvalue())
+
+
 def _link_wheels(prefix: Path, lock: Lock, wheels: Mapping[str, Path]) -> bool:
     """Put the locked files where a reinstall finds them. Links take no space; without one it is refused."""
     folder = _wheel_folder(prefix)
@@ -103,6 +123,11 @@ def _link_wheels(prefix: Path, lock: Lock, wheels: Mapping[str, Path]) -> bool:
         except OSError:
             with suppress(OSError):
                 os.symlink(os.path.abspath(path), folder / name)
+    installed = installed_wheels(prefix)
+    for package in guarded_wheels(lock):
+        if package.is_sdist and (found := installed.get(package.name)) and found.version == package.version:
+            with suppress(OSError, ValueError):  # A damaged one is for `ai-rocm repair`.
+                _pack_again(found.path, folder)
     return any(folder.iterdir())
 
 
