@@ -10,7 +10,7 @@ from ai_rocm.machine.model import GPU_PROBLEMS, MACHINE_PROBLEMS
 
 # Written after the reports that findings.toml cites; the guard's own refusals are in test_guard.py.
 SAMPLES = {
-    "no-device": "RuntimeError: No HIP GPUs are available",
+    "no-device": "RuntimeError: No HIP\xa0GPUs are available",
     "no-kernel-for-card": "HIP error: device kernel image is invalid\nSearch for `hipErrorInvalidImage'",
     "dll-blocked": "ImportError: DLL load failed, Error status 0xC0E90002",
     "dll-missing": "OSError: [WinError 126] Le module sp\u00e9cifi\u00e9 est introuvable.",
@@ -45,7 +45,7 @@ SAMPLES = {
 def test_a_known_error_is_recognised_as_itself_alone(code):
     [found] = recognise(f"\u0130\u0130 before\n{SAMPLES[code]}\nafter")
     assert found.code == code
-    assert found.evidence[0] in re.sub(r"\x1b\[\d+m", "", SAMPLES[code])
+    assert found.evidence[0] in re.sub(r"\x1b\[\d+m", "", SAMPLES[code]).replace("\xa0", " ")
 
 
 @pytest.mark.parametrize(

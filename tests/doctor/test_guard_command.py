@@ -16,7 +16,10 @@ def test_off_removes_the_files_and_on_writes_them_with_the_wheels_that_the_cache
     assert (status["on"], status["pins"]["torch"], status["faults"]) == (True, "2.13.0+rocm10.0.0", [])
     assert "six" not in status["pins"]
     assert read_receipt(patient.prefix).guard
-    assert [path.name for path in patient.prefix.rglob("*.whl")] == [torch.filename]
+    assert {path.name for path in patient.prefix.rglob("*.whl")} == {
+        torch.filename,
+        "rocm-10.0.0-py3-none-any.whl",
+    }
 
 
 def test_status_tells_of_a_broken_guard_and_on_mends_it(patient, cli):

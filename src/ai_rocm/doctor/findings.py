@@ -77,7 +77,8 @@ def _line_at(text: str, position: int) -> str:
 
 def recognise(text: str) -> list[Finding]:
     """The known errors in a program's output, each with the line that shows it."""
-    text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
+    # Without colours, and with the plain spaces that a copy from a web page loses.
+    text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text).replace("\xa0", " ")
     lowered = text.lower()
     found = {}
     for code, entry in catalogue().items():
