@@ -52,7 +52,7 @@ _ENVIRONMENT = {
     "WINEPREFIX": "/prefix",
     "WINEDEBUG": "-all",
     # Wine's own ucrtbase lacks functions that torch calls; conda's copy has them.
-    "WINEDLLOVERRIDES": "mshtml=;winemenubuilder.exe,winedbg.exe=d;ucrtbase=n,b",
+    "WINEDLLOVERRIDES": "mshtml=;winemenubuilder.exe,winedbg.exe,winewayland.drv=d;ucrtbase=n,b",
     # Intel's OpenMP asks for processor groups in a way that Wine does not answer.
     "KMP_AFFINITY": "disabled",
     "CONDA_CHANNELS": "conda-forge",

@@ -127,7 +127,12 @@ def _reason(card: Gpu, backend: str, rocm: str | None, platform: str) -> str:
 
 
 def _existing(offer: Offer) -> list[str]:
-    return [f"ROCm {version}: {' '.join(targets)}" for version, targets in offer.releases.items() if targets]
+    import textwrap  # Only a refusal needs it.
+
+    listed = (
+        f"ROCm {version}: {' '.join(targets)}" for version, targets in offer.releases.items() if targets
+    )
+    return [line for text in listed for line in textwrap.wrap(text, 76, subsequent_indent="  ")]
 
 
 def _no_lock(targets: Sequence[str], rocm: str | None, platform: str, offer: Offer) -> BadInput:
@@ -139,7 +144,10 @@ def _no_lock(targets: Sequence[str], rocm: str | None, platform: str, offer: Off
     elif meant := target_by_name(" ".join(targets)):
         hint = f"Did you mean --gfx {meant}?"
     else:
-        hint = "Name one of these with --gfx. `ai-rocm list` shows the cards of each."
+        hint = (
+            "Name one of these with --gfx; `ai-rocm list` shows the cards of each. "
+            "If AMD has added yours since, `ai-rocm lock --discover` can lock it."
+        )
     message = f"There is no ROCm {f'{rocm} ' if rocm else ''}lock for {what} on {platform}"
     return BadInput(message, evidence=_existing(offer), hint=hint)
 
