@@ -80,7 +80,7 @@ def _run(arguments: Sequence[str], out: Output) -> int:
     return status
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, *, plain: bool = False) -> int:
     arguments = sys.argv[1:] if argv is None else list(argv)
-    out = Output(as_json="--json" in arguments)
+    out = Output(as_json="--json" in arguments, plain=plain)
     return guarded(lambda: _run(arguments, out), out)

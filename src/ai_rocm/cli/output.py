@@ -27,7 +27,7 @@ class Output:
     def __init__(
         self, *, as_json: bool = False, verbosity: int = 0, assume_yes: bool = False, plain: bool = False
     ) -> None:
-        self.plain = plain  # for the first run, before rich is there
+        self.plain = plain  # where rich is not installed
         self.as_json = as_json
         self.verbosity = verbosity
         self.assume_yes = assume_yes
@@ -143,7 +143,7 @@ class Output:
 
         if self.verbosity < 0:
             yield Progress()
-        elif sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        elif not self.plain and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             with Bars(self._console(sys.stderr)) as bars:
                 yield bars
         else:

@@ -131,10 +131,14 @@ def answer_at_once(arguments: Sequence[str]) -> bool:
     return True
 
 
-def parse(arguments: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
+def split_command(arguments: Sequence[str]) -> tuple[str, list[str]]:
     rest = [*arguments[1:], "--help"] if list(arguments[:1]) == ["help"] else list(arguments)
     position = _command_position(rest)
-    name = "install" if position is None else rest.pop(position).lower()
+    return ("install" if position is None else rest.pop(position).lower()), rest
+
+
+def parse(arguments: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
+    name, rest = split_command(arguments)
     if name not in COMMANDS:
         import difflib
 

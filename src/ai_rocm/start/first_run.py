@@ -12,13 +12,14 @@ from pathlib import Path
 from ai_rocm.cli.main import guarded
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.parser import answer_at_once
-from ai_rocm.layout import MANAGER_FOLDER, PACKAGE_DIR, home, python_in
+from ai_rocm.layout import MANAGER_FOLDER, PACKAGE_DIR, home, python_in, shipped
 from ai_rocm.start import seed
 from ai_rocm.start.handover import BUNDLE_MANIFEST, present_stamp, wait_for, wanted_stamp
 
-# Runs with -I -S, so that nothing installed in the starting Python is seen or needed.
+# ai_rocm is imported first, from the last of the folders; that one may be a whole site-packages, so it goes.
 _CHILD = (
-    "import json, sys; sys.path[0:0] = json.loads(sys.argv[1]); "
+    "import json, sys; *tools, source = json.loads(sys.argv[1]); "
+    "sys.path.insert(0, source); import ai_rocm; sys.path[:1] = tools; "
     "from ai_rocm.start.manager import main; sys.exit(main(sys.argv[2:]))"
 )
 
@@ -43,16 +44,17 @@ def _make_manager(origin: Path, options: argparse.Namespace, out: Output) -> int
     home().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="seed-", dir=home(), ignore_cleanup_errors=True) as temporary:
         scratch = Path(temporary)
-        root = (
-            seed.unpack_product(origin, scratch / "product") if origin.is_file() else PACKAGE_DIR.parents[1]
-        )
-        python, path = python_in(home() / MANAGER_FOLDER), [str(root / "src")]
+        source, envs = PACKAGE_DIR.parent, shipped("envs")
+        if origin.is_file():
+            root = seed.unpack_product(origin, scratch / "product")
+            source, envs = root / "src", root / "envs"
+        python, path = python_in(home() / MANAGER_FOLDER), [str(source)]
         flags, folders = ["-I"], [os.path.expanduser(folder) for folder in options.find_links if folder]
         if origin.is_file() or present_stamp()[:1] != wanted_stamp()[:1]:
             out.status(f"Getting ai-rocm's own tools into {home()}")
-            wheels = seed.gather(root, scratch / "wheels", options.bundle, folders, offline=options.offline)
+            wheels = seed.gather(envs, scratch / "wheels", options.bundle, folders, offline=options.offline)
             seed.unpack_wheels(wheels, scratch / "site")
-            python, path = Path(sys.executable), [*path, str(scratch / "site")]
+            python, path = Path(sys.executable), [str(scratch / "site"), *path]
             flags, folders = ["-I", "-S"], [*folders, str(scratch / "wheels")]
         request = {**vars(options), "find_links": folders, "home": str(home())}
         return wait_for([str(python), *flags, "-c", _CHILD, json.dumps(path), json.dumps(request)])

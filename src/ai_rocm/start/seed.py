@@ -96,14 +96,14 @@ def _download_with_pip(wheels: Sequence[Package], folder: Path) -> None:
 
 
 def gather(
-    root: Path, folder: Path, bundle: str | None, links: Sequence[str], *, offline: bool
+    envs: Path, folder: Path, bundle: str | None, links: Sequence[str], *, offline: bool
 ) -> list[Path]:
     """From the cache or `links` where they have them, else from the bundle, else through pip."""
     if sys.maxsize < 2**32:
         raise AiRocmError(
             "This is a 32-bit Python", hint="Install a 64-bit Python and run bootstrap.py with it."
         )
-    path = root / "envs" / "locks" / current_platform() / "tools.json"
+    path = envs / "locks" / current_platform() / "tools.json"
     packages = parse_packages(read_json(path, "lock"), "packages", f"The lock {path}")
     wheels = [package for package in packages if package.manager == "pip"]
     folder.mkdir()

@@ -1,0 +1,26 @@
+"""The entry point of our conda package, which is a guest in an environment that the user made.
+
+It brings no libraries there, since conda would write them over pip's. Commands that need only the
+standard library run in place, and the others in the manager, as from bootstrap.py.
+"""
+
+from __future__ import annotations
+
+import sys
+from importlib.util import find_spec
+
+from ai_rocm.cli.main import main as run_here
+from ai_rocm.cli.parser import COMMANDS, split_command
+from ai_rocm.layout import PACKAGE_DIR
+from ai_rocm.start.handover import main as run_in_manager
+
+IN_PLACE = ("config", "demo", "detect", "doctor", "env", "estimate", "info", "list", "run", "verify")
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    command, _ = split_command(arguments)
+    # The findings are TOML, which Python reads by itself from 3.11.
+    if command not in COMMANDS or (command in IN_PLACE and find_spec("tomllib")):
+        return run_here(arguments, plain=find_spec("rich") is None)
+    return run_in_manager(str(PACKAGE_DIR), arguments)
