@@ -26,7 +26,7 @@ def table() -> str:
     for (training, inference), group in groups.items():
         cards = []
         for architecture, members in group.items():
-            whole = len(members) == sum(architecture_of(gfx) == architecture for gfx in targets)
+            whole = len(members) >= sum(architecture_of(gfx) == architecture for gfx in targets)
             cards.append(architecture if whole else f"{architecture} ({', '.join(members)})")
         lines.append(f"| {', '.join(cards)} | {training} | {inference} |")
     return "\n".join(lines)

@@ -85,6 +85,8 @@ def test_deactivation_leaves_the_environment_exactly_as_it_was(name, manager, sh
         "hook": source(name, "activate.d"),
         "deactivate": f"{manager} deactivate",
     }
+    if (name, manager) == ("pwsh", "conda"):
+        phrases["stack"] = "Enter-CondaEnvironment -Stack $env:{}"
     inherited = {**scenario.INHERITED, **scenario.EMPTY}
     result = shell(
         name,

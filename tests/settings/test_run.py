@@ -82,7 +82,8 @@ def test_a_batch_files_arguments_never_become_commands():
 APPLY = """\
 import json, os, sys, types, warnings
 sys.prefix = sys.base_prefix = sys.argv[1]
-sys.modules["torch"] = types.SimpleNamespace(cuda=types.SimpleNamespace(is_initialized=lambda: sys.argv[2] == "True"))
+cuda = types.SimpleNamespace(is_initialized=lambda: sys.argv[2] == "True")
+sys.modules["torch"] = types.SimpleNamespace(cuda=cuda)
 import ai_rocm
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")

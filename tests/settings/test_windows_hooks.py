@@ -8,7 +8,7 @@ from ai_rocm.settings.saved import environment_file
 from support import hook_scenario as scenario
 from support.hooked import add_hooks, rocm_prefix
 from support.paths import CHECKOUT
-from support.wine import CONDA, CONDA_BAT, PYTHON, SOURCE, Wine, build
+from support.wine import CONDA_BAT, PYTHON, SOURCE, Wine, build
 
 pytestmark = pytest.mark.wine
 
@@ -39,51 +39,50 @@ def add_windows_python(prefix):
     return prefix
 
 
-def tell_story(wine, folder, run_script, start, phrases):
+def as_conda_would(look, enter, leave):
+    """The story with the hooks called directly, in conda's order.
+
+    conda takes seconds a call under Wine, and cannot print this prefix in Wine's code page.
+    """
+    stack = []
+    for action, name in scenario.STORY:
+        if action in ("look", "change-settings"):
+            yield look.format(name or action)
+            continue
+        if action in ("activate", "deactivate") and stack and stack[-1] != "foreign":
+            yield leave
+        if action == "deactivate":
+            stack.pop()
+        elif stack[-1:] != [name]:
+            stack.append(name)
+        if stack and stack[-1] != "foreign":
+            yield enter.format(stack[-1])
+
+
+def tell_story(wine, folder, run_script, lines):
     prefixes = scenario.prepare(folder, "win-64")
     add_windows_python(prefixes["first"])
     add_windows_python(prefixes["second"])
     (folder / "temp é").mkdir()
     env = {**prefixes, **scenario.INHERITED, "helper": folder / "helper.py", "temporary": folder / "temp é"}
-    result = run_script(f"{start}\n{scenario.script(phrases)}", env=env)
-    assert result.ok().text == ""
+    assert run_script("\n".join(lines), env=env).ok().text == ""
     scenario.check(folder, wine.path(prefixes["first"]), wine.path(prefixes["second"]), scenario.INHERITED)
     assert not list((folder / "temp é").glob("ai-rocm-*"))
 
 
 @pytest.mark.parametrize("expansion", ["Disable", "Enable"])
 def test_cmd_ends_exactly_as_it_began(expansion, wine, folder):
-    """Wine garbles the non-ASCII prefix in conda's own script, so the hooks are called as conda would."""
     enter = f'set "CONDA_PREFIX=%{{}}%"\ncall {ACTIVATE}.bat'
-    lines = {"first": enter.format("first"), "second": enter.format("second"), "foreign": "", None: ""}
-    stack, story = [], []
-    for action, name in scenario.STORY:
-        if action in ("look", "change-settings"):
-            story.append(f'{PYTHON} -IS "%helper%" {name or action}')
-            continue
-        if action in ("activate", "deactivate") and stack and stack[-1] != "foreign":
-            story.append(f"call {DEACTIVATE}.bat")
-        if action == "deactivate":
-            stack.pop()
-        elif stack[-1:] != [name]:
-            stack.append(name)
-        story.append(lines[stack[-1] if stack else None])
-    start = f'setlocal {expansion}DelayedExpansion\nset "TEMP=%temporary%"\n' + "\n".join(story)
-    tell_story(wine, folder, wine.cmd, start, dict.fromkeys(dict(scenario.STORY), ""))
+    story = as_conda_would(f'{PYTHON} -IS "%helper%" {{}}', enter, f"call {DEACTIVATE}.bat")
+    tell_story(
+        wine, folder, wine.cmd, [f"setlocal {expansion}DelayedExpansion", 'set "TEMP=%temporary%"', *story]
+    )
 
 
 def test_powershell_ends_exactly_as_it_began(wine, folder):
-    start = (
-        f"$ErrorActionPreference = 'Stop'\n& {CONDA} shell.powershell hook | Out-String | Invoke-Expression"
-    )
-    phrases = {
-        "look": f"& {PYTHON} -IS $env:helper {{}}",
-        "activate": "conda activate $env:{}",
-        "stack": "conda activate --stack $env:{}",
-        "hook": f". {ACTIVATE}.ps1",
-        "deactivate": "conda deactivate",
-    }
-    tell_story(wine, folder, wine.powershell, f"$env:CONDA_AUTO_ACTIVATE = 'false'\n{start}", phrases)
+    enter = f"$env:CONDA_PREFIX = $env:{{}}; . {ACTIVATE}.ps1"
+    story = as_conda_would(f"& {PYTHON} -IS $env:helper {{}}", enter, f". {DEACTIVATE}.ps1")
+    tell_story(wine, folder, wine.powershell, ["$ErrorActionPreference = 'Stop'", *story])
 
 
 def test_conda_runs_the_cmd_hooks_even_with_broken_settings(wine, folder):
@@ -92,9 +91,9 @@ def test_conda_runs_the_cmd_hooks_even_with_broken_settings(wine, folder):
     libraries.mkdir(parents=True)
     environment_file(prefix).write_text("{")
     show = "echo [%HIP_PATH%][%MIOPEN_SYSTEM_DB_PATH%]"
-    script = f'call {CONDA_BAT} activate "%env%" || exit 1\n{show}\ncall {CONDA_BAT} deactivate\n{show}'
+    script = f'call {CONDA_BAT} activate "%env%"\n{show}\ncall {CONDA_BAT} deactivate\n{show}'
     result = wine.cmd(script, env={"env": prefix, "HIP_PATH": "sdk"}).ok()
-    assert result.stdout.splitlines()[-2:] == [f"[][{wine.path(libraries)}]", "[sdk][]"]
+    assert result.stdout.splitlines()[-2:] == [f"[][{wine.path(libraries)}]", "[sdk][]"], result.text
     assert "is not valid JSON" in result.stderr
 
 

@@ -14,38 +14,40 @@ from pathlib import Path
 from ai_rocm.settings.journal import Step
 
 _PIECE = re.compile(r'["!]|[^\x00-\x7f]{1,40}|[^"!\x80-\U0010ffff]+')
-_IF_DELAYED = 'if "!!"==""'
 
 
 def _assign(name: str, sources: Sequence[str]) -> Iterator[str]:
     """Only delayed expansion and FOR variables move text without cmd parsing it again."""
     joined = "".join(f"!{source}!" for source in sources)
-    yield f'{_IF_DELAYED} (set "{name}={joined}") else ('
+    yield f'if "!!"=="" (set "{name}={joined}") else ('
     yield "setlocal EnableDelayedExpansion"
     yield f'for /f "tokens=1* delims=|" %%A in ("-|{joined}") do @(endlocal & set "{name}=%%B")'
     yield ")"
 
 
-def _set_piece(name: str, piece: str, folder: Path) -> str:
+def _set_piece(name: str, piece: str, folder: Path) -> list[str]:
     if piece == '"':
-        return f'set {name}="'
-    if piece == "!":
-        return f'{_IF_DELAYED} (set "{name}=^!") else set "{name}=!"'
-    if piece.isascii():
-        return f'set "{name}={piece.replace("%", "%%")}"'
-    carrier = str(len(os.listdir(folder)))
-    (folder / carrier).mkdir()
-    (folder / carrier / piece).touch()
-    return f'for %%F in ("%TEMP%\\{folder.name}\\{carrier}\\*") do @set "{name}=%%~nxF"'
+        return [f'set {name}="']
+    if piece.isascii() and piece != "!":
+        return [f'set "{name}={piece.replace("%", "%%")}"']
+    carrier = folder / str(len(os.listdir(folder)))
+    spelt = f'"%TEMP%\\{folder.name}\\{carrier.name}"'
+    if piece == "!":  # No one spelling of it suits both modes, but SET /P does not parse what it reads.
+        carrier.write_bytes(b"!\r\n")
+        return [f"set /p {name}=<{spelt}"]
+    carrier.mkdir()
+    (carrier / piece).touch()
+    return [f"pushd {spelt}", f'for %%F in (*) do @set "{name}=%%F"', "popd"]
 
 
 def _set_text(name: str, text: str, folder: Path) -> Iterator[str]:
     pieces = _PIECE.findall(re.sub(r"[\x00-\x1f]", " ", text)) or [""]
     if len(pieces) == 1:
-        yield _set_piece(name, pieces[0], folder)
+        yield from _set_piece(name, pieces[0], folder)
         return
     holders = [f"_AI_ROCM_{number}" for number in range(len(pieces))]
-    yield from (_set_piece(holder, piece, folder) for holder, piece in zip(holders, pieces, strict=True))
+    for holder, piece in zip(holders, pieces, strict=True):
+        yield from _set_piece(holder, piece, folder)
     yield from _assign(name, holders)
     yield from (f'set "{holder}="' for holder in holders)
 

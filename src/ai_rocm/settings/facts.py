@@ -96,7 +96,7 @@ def facts_for(prefix: Path, inherited: Mapping[str, str] = os.environ) -> Facts:
         receipt.rocm,
         receipt.gfx,
         main=next(iter(receipt.gfx), None),
-        detected=not any(option.startswith("--gfx") for option in receipt.options),
+        detected=not any(option.startswith(("--gfx", "--lock")) for option in receipt.options),
         card=receipt.card,
         wsl=receipt.wsl,
         device_mask=receipt.device_mask,

@@ -88,7 +88,7 @@ def launch(
     With `replace_process` the program takes this process's place where the system allows it.
     """
     environment = environment_for(prefix) if env is None else env
-    name, *rest = map(os.fspath, command)
+    name, *rest = map(str, command)
     arguments = [find_program(name, environment, cwd), *rest]
     line: str | list[str] = arguments
     if WINDOWS and arguments[0].lower().endswith((".bat", ".cmd")):

@@ -81,7 +81,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_environment_options(parser)
     add_choice_options(parser)
     # Plain parsing gives the arguments to nobody once an option stands before them, as in `set -g A B`.
-    parser.parse_args = parser.parse_intermixed_args  # type: ignore[assignment]
+    parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign]
 
 
 def _expect(args: argparse.Namespace, usage: str, holds: bool) -> None:
