@@ -37,7 +37,7 @@ docs: setup
 	$(BIN)/python scripts/fill_docs.py
 
 bench: setup
-	$(BIN)/python -m benchmarks $(ARGS)
+	PYTHONPATH=tests:scripts $(BIN)/python -m benchmarks $(ARGS)
 
 packages: setup
 	$(TOOLBOX)/rattler-build build --recipe-dir recipes --output-dir dist/channel --channel conda-forge

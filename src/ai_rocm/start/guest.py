@@ -1,7 +1,7 @@
 """The entry point of our conda package, which is a guest in an environment that the user made.
 
-It brings no libraries there, since conda would write them over pip's. Commands that need only the
-standard library run in place, and the others in the manager, as from bootstrap.py.
+It brings none of our tools there, since conda would write them over pip's packages. Commands that
+need none run in place, and the others in the manager, as from bootstrap.py.
 """
 
 from __future__ import annotations

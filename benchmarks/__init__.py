@@ -1,0 +1,1 @@
+"""`make bench`: ai-rocm beside its peers, on the same packages, as whole processes."""

@@ -1,0 +1,33 @@
+"""Prints the table for docs/performance.md. Linux on x86-64 only; wants an idle machine and 50 GB."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.activation import hook_cost
+from benchmarks.bench import Bench
+from benchmarks.cpu_torch import daily_use, first_ever, first_tensor
+from benchmarks.rocm_shaped import large_wheels
+
+ALL = {each.__name__: each for each in (first_tensor, large_wheels, daily_use, hook_cost, first_ever)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
+    parser.add_argument("--only", action="append", choices=ALL, help="run this one; repeatable")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--folder", type=Path, help="on the disk to measure (default: the temporary folder)")
+    args = parser.parse_args()
+    print("| Work | Measured | Target | Met |\n|---|---|---|---|")
+    for name in args.only or ALL:
+        with tempfile.TemporaryDirectory(prefix="ai-rocm-bench-", dir=args.folder) as folder:
+            bench = Bench(Path(folder), args.rounds)
+            bench.seconds(bench.ours("detect"))  # Gets our tools, as the peers are installed already.
+            for row in ALL[name](bench):
+                met = {None: "", True: "yes", False: "**no**"}[row.met]
+                print(f"| {row.work} | {row.measured} | {row.target} | {met} |", flush=True)
+
+
+main()
