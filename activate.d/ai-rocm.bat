@@ -1,13 +1,14 @@
 @rem Applies ai-rocm's variable policy. The command "ai-rocm env" explains the result.
 @rem Python writes a script into a new folder, whose number is its exit status.
+@rem TEMP is in lower case because Wine's cmd would take it for conda's loop variable T.
 
 @"%CONDA_PREFIX%\python.exe" -I -S -c "import os, site, sys; sys.path += site.getsitepackages([os.environ['CONDA_PREFIX']]); from ai_rocm.settings.hook import main; main()" cmd <nul >nul 2>nul
 @set "_AI_ROCM_FOLDER=ai-rocm-%ERRORLEVEL%"
-@if not exist "%TEMP%\%_AI_ROCM_FOLDER%\apply.bat" goto :failed
+@if not exist "%temp%\%_AI_ROCM_FOLDER%\apply.bat" goto :failed
 
 @rem CALL expands its line a second time, so TEMP is left for that pass.
-@call "%%TEMP%%\%_AI_ROCM_FOLDER%\apply.bat"
-@rmdir /s /q "%TEMP%\%_AI_ROCM_FOLDER%" 2>nul
+@call "%%temp%%\%_AI_ROCM_FOLDER%\apply.bat"
+@rmdir /s /q "%temp%\%_AI_ROCM_FOLDER%" 2>nul
 @goto :done
 
 :failed

@@ -10,7 +10,7 @@
 @rem Only delayed expansion and FOR variables move text without cmd parsing it again.
 @if "!!"=="" (set "%1=!_AI_ROCM_OLD_%1!") else (
     setlocal EnableDelayedExpansion
-    for /f "tokens=1* delims=|" %%A in ("-|!_AI_ROCM_OLD_%1!") do @(endlocal & set "%1=%%B")
+    for /f "tokens=1* delims=|" %%x in ("-|!_AI_ROCM_OLD_%1!") do @(endlocal & set "%1=%%y")
 )
 @set "_AI_ROCM_OLD_%1="
 @exit /b 0

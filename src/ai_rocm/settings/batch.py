@@ -13,7 +13,8 @@ from pathlib import Path
 
 from ai_rocm.settings.journal import Step
 
-_PIECE = re.compile(r'["!]|[^\x00-\x7f]{1,40}|[^"!\x80-\U0010ffff]+')
+# Plain text ends at a % before a letter: Wine's cmd would put in a loop variable of conda's script.
+_PIECE = re.compile(r'["!]|[^\x00-\x7f]{1,40}|(?:[^"!%\x80-\U0010ffff]|%(?![A-Za-z]))+%?|%')
 
 
 def _assign(name: str, sources: Sequence[str]) -> Iterator[str]:
@@ -21,7 +22,7 @@ def _assign(name: str, sources: Sequence[str]) -> Iterator[str]:
     joined = "".join(f"!{source}!" for source in sources)
     yield f'if "!!"=="" (set "{name}={joined}") else ('
     yield "setlocal EnableDelayedExpansion"
-    yield f'for /f "tokens=1* delims=|" %%A in ("-|{joined}") do @(endlocal & set "{name}=%%B")'
+    yield f'for /f "tokens=1* delims=|" %%x in ("-|{joined}") do @(endlocal & set "{name}=%%y")'
     yield ")"
 
 
@@ -31,7 +32,7 @@ def _set_piece(name: str, piece: str, folder: Path) -> list[str]:
     if piece.isascii() and piece != "!":
         return [f'set "{name}={piece.replace("%", "%%")}"']
     carrier = folder / str(len(os.listdir(folder)))
-    spelt = f'"%TEMP%\\{folder.name}\\{carrier.name}"'
+    spelt = f'"%temp%\\{folder.name}\\{carrier.name}"'
     if piece == "!":  # No one spelling of it suits both modes, but SET /P does not parse what it reads.
         carrier.write_bytes(b"!\r\n")
         return [f"set /p {name}=<{spelt}"]
