@@ -16,7 +16,8 @@ def _entry(prefix: Path) -> Path:
     import hashlib  # Slow to import, and only a change needs it.
 
     # A file each, so that two installs at once cannot lose one another's entry.
-    return home() / "environments" / f"{hashlib.sha256(os.fsencode(prefix)).hexdigest()[:16]}.path"
+    digest = hashlib.sha256(os.fsencode(os.path.normcase(prefix))).hexdigest()
+    return home() / "environments" / f"{digest[:16]}.path"
 
 
 def remember(prefix: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import json
 import os
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ai_rocm.errors import AiRocmError, BadInput, NewerFormat
+from ai_rocm.layout import WINDOWS, trash
 
 T = TypeVar("T")
 
@@ -32,7 +34,7 @@ def decode_text(raw: bytes) -> str:
     try:
         text = raw.decode(encoding)
     except UnicodeDecodeError:
-        text = raw.decode("mbcs" if os.name == "nt" else "cp1252", errors="replace")
+        text = raw.decode("mbcs" if WINDOWS else "cp1252", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
@@ -128,18 +130,76 @@ def write_json(path: Path, document: object) -> None:
     write_atomic(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
 
 
+def long_path(path: str | Path) -> str:
+    """A name that works beyond 260 characters, which Windows otherwise allows only by a system setting."""
+    if not WINDOWS:
+        return os.fspath(path)
+    name = os.path.abspath(path)
+    if name.startswith("\\\\?\\"):
+        return name
+    return f"\\\\?\\UNC{name[1:]}" if name.startswith("\\\\") else f"\\\\?\\{name}"
+
+
+def _moved_into(folder: Path, path: str) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        os.rename(path, folder / os.urandom(8).hex())
+    except OSError:
+        return False
+    return True
+
+
+def _unlink(path: str, trashes: tuple[Path, ...]) -> None:
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        pass
+    except PermissionError:
+        if not WINDOWS:
+            raise
+        try:
+            os.chmod(path, 0o666)
+            os.unlink(path)
+        except PermissionError:
+            # A program or DLL that is running, by any of its hard links, can be moved but not deleted.
+            if not any(_moved_into(folder, path) for folder in trashes):
+                raise
+
+
+def delete_file(path: Path, prefix: Path) -> None:
+    """Delete a file of `prefix`, even a read-only or running one. A missing one is fine."""
+    # Nothing that runs can move to another disk, and our home may be on one.
+    patiently(lambda: _unlink(long_path(path), (trash(), trash(prefix))))
+
+
+def empty_trash(folder: Path) -> None:
+    """What is still running stays for a later time."""
+    for path in folder.glob("*"):
+        with contextlib.suppress(OSError):
+            path.unlink()
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+
+
 def remove_tree(folder: Path) -> None:
-    """Delete a folder that we made, read-only files included. A missing one is fine."""
+    """Delete a folder that we made, read-only and running files included. A missing one is fine."""
     import shutil  # Slow to import, and activation never needs it.
 
-    def remove() -> None:
-        try:
-            shutil.rmtree(folder)
-        except PermissionError:
-            for path in folder.rglob("*"):
-                if not path.is_symlink():
-                    path.chmod(path.stat().st_mode | 0o200)
-            shutil.rmtree(folder)
+    root = long_path(folder)
 
-    if folder.exists():
-        patiently(remove)
+    def insist(function: Callable[..., object], path: str, raised: tuple[Any, BaseException, Any]) -> None:
+        if (
+            function not in (os.unlink, os.rmdir)
+            or path == root
+            or not isinstance(raised[1], PermissionError)
+        ):
+            raise raised[1]
+        protecting = path if WINDOWS else os.path.dirname(path)
+        os.chmod(protecting, os.stat(protecting).st_mode | 0o200)
+        if function is os.unlink:
+            _unlink(path, (trash(),))
+        else:
+            os.rmdir(path)
+
+    if os.path.exists(root):
+        patiently(lambda: shutil.rmtree(root, onerror=insist))

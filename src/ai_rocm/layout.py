@@ -27,9 +27,22 @@ def home() -> Path:
     if running_in_manager():
         return Path(sys.prefix).parent
     default = Path.home() / ".ai-rocm"
-    if WINDOWS and (not str(default).isascii() or " " in str(default) or len(str(default)) > 50):
-        return Path(os.environ.get("SYSTEMDRIVE", "C:") + "\\ai-rocm")
-    return default
+    return short_home() if WINDOWS and not _is_plain(str(default)) else default
+
+
+def _is_plain(path: str) -> bool:
+    """ROCm fails on spaces, other alphabets and long paths, and conda's scripts on signs such as & and $."""
+    return len(path) <= 50 and path.isascii() and all(sign.isalnum() or sign in ":\\._-~@" for sign in path)
+
+
+def short_home() -> Path:
+    """On Windows, a place that suits ROCm whatever the user is called."""
+    return Path(os.environ.get("SYSTEMDRIVE", "C:") + "\\ai-rocm")
+
+
+def trash(prefix: Path | None = None) -> Path:
+    """Where files that Windows would not delete wait, in our home or in a prefix. py-rattler uses it too."""
+    return (prefix or home()) / ".trash"
 
 
 def shipped(name: str) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ai_rocm.environments import DEFAULT_NAME, find_environment, known_environments
 from ai_rocm.errors import AiRocmError
-from ai_rocm.layout import BACKENDS, PLATFORMS
+from ai_rocm.layout import BACKENDS, PLATFORMS, WINDOWS
 
 
 def word(text: str) -> str:
@@ -22,6 +22,11 @@ def words(text: str) -> list[str]:
 def user_path(text: str) -> Path:
     if not text.strip():
         raise argparse.ArgumentTypeError("the path is empty")
+    if WINDOWS and '"' in text:
+        # "C:\my env\" arrives so, as PowerShell's tab completion writes it, joined to any later arguments.
+        text, _, swallowed = text.partition('"')
+        if swallowed.strip() or not text:
+            raise argparse.ArgumentTypeError("leave out the backslash before the path's closing quote")
     return Path(text).expanduser()
 
 

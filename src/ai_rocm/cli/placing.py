@@ -73,5 +73,5 @@ def offer_folder(destination: Destination, out: Output) -> Destination:
     # Our own conda's configuration is written only once it is installed.
     if tool.is_ours or not out.confirm(question, default=True, unattended=False):
         return destination
-    add_environment_folder(tool, prefix.parent)
+    add_environment_folder(tool, prefix.parent, after=avoided)
     return destination._replace(by_name=True)

@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 
 from ai_rocm.layout import WINDOWS
-from ai_rocm.prefix.conda_tools import CondaTool
+from ai_rocm.prefix.conda_tools import CondaTool, mamba_root
 
 SHELLS = ("bash", "zsh", "fish", "powershell", "cmd")
 _PLAIN = re.compile(r"[\w./:\\-]+", re.ASCII)
@@ -29,7 +29,8 @@ def detect_shell() -> tuple[str, str]:
 
 
 def quote(text: str | Path, shell: str) -> str:
-    text = str(text)
+    # Git Bash takes a path for a command's name unless it has forward slashes.
+    text = text.as_posix() if isinstance(text, Path) and shell not in ("cmd", "powershell") else str(text)
     if shell in ("cmd", "powershell") and _PLAIN.fullmatch(text):
         return text
     if shell == "cmd":
@@ -51,8 +52,10 @@ def enabling_line(tool: CondaTool, shell: str) -> str:
     program = quote(tool.program, shell)
     if shell == "cmd":
         if tool.name != "conda":
-            # It has no hook to evaluate in cmd; this writes the batch files, and asks for a new window.
-            return f"{program} shell hook --shell cmd.exe"
+            # In cmd its hook command only writes the batch files, over any that are there.
+            batch = mamba_root(tool) / "condabin" / "mamba_hook.bat"
+            writing = "" if batch.is_file() else f"{program} shell hook --shell cmd.exe && "
+            return f"{writing}call {quote(batch, shell)}"
         return f"call {quote(tool.program.parents[1] / 'condabin' / 'conda_hook.bat', shell)}"
     name = _hook_name(tool, shell)
     hook = f"{program} shell.{name} hook" if tool.name == "conda" else f"{program} shell hook --shell {name}"

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from ai_rocm.files import MIB
+from ai_rocm.files import MIB, long_path
 from ai_rocm.prefix.compare import installed_conda, installed_wheels
 
 Key = tuple[str, str]  # manager and name
@@ -95,7 +95,9 @@ def damaged_packages(prefix: Path) -> dict[Key, list[Path]]:
     files = list(allowed)
 
     def damaged_from(start: int) -> list[tuple[str, str]]:
-        return [file for file in files[start : start + _BATCH] if not _is_sound(file[1], allowed[file])]
+        return [
+            file for file in files[start : start + _BATCH] if not _is_sound(long_path(file[1]), allowed[file])
+        ]
 
     pool = ThreadPoolExecutor()
     try:

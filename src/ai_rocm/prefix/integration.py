@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ai_rocm.files import write_atomic
+from ai_rocm.files import delete_file, write_atomic
 from ai_rocm.layout import shipped
 from ai_rocm.prefix.launcher import launcher, launcher_path
 
@@ -33,5 +33,7 @@ def write_integration(prefix: Path) -> tuple[str, ...]:
     contents = {**_hooks(prefix), program: launcher()}
     for path, content in contents.items():
         if _differs(path, content):
+            if path == program:  # It may be what started us, and Windows replaces no running program.
+                delete_file(program, prefix)
             write_atomic(path, content, executable=path == program)
     return tuple(path.relative_to(prefix).as_posix() for path in contents)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from ai_rocm.files import write_atomic
 from ai_rocm.layout import MANAGER_FOLDER, home
 from ai_rocm.locks import catalog
 from ai_rocm.locks.model import Lock
-from ai_rocm.prefix.conda_tools import own_conda_root
+from ai_rocm.prefix.conda_tools import own_conda_root, own_environment_folders
 from ai_rocm.prefix.product import install_product
 from ai_rocm.prefix.sync import sync_packages
 from ai_rocm.progress import Progress
@@ -35,7 +36,8 @@ def install_conda(lock: Lock, store: Store, progress: Progress) -> None:
 
     def finish(receipt: Receipt, _lock: Lock, _paths: Mapping[str, Path]) -> Receipt:
         if not condarc.exists():
-            write_atomic(condarc, _CONDARC)
+            folders = json.dumps([str(folder) for folder in own_environment_folders()])
+            write_atomic(condarc, f"{_CONDARC}envs_dirs: {folders}\n")
         return receipt._replace(files=(condarc.name,))
 
     sync_packages(own_conda_root(), lock, store, finish, progress=progress)

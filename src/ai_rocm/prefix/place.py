@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ai_rocm.errors import BadInput
-from ai_rocm.layout import WINDOWS, home
+from ai_rocm.layout import WINDOWS, home, short_home
 from ai_rocm.prefix.safety import path_problems
+
+_DEVICE = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 
 
 class Place(NamedTuple):
@@ -23,15 +25,18 @@ def check_name(name: str) -> None:
             f"{name!r} cannot be the name of an environment",
             hint="Use letters, digits, dots and dashes, but not `base`. For a folder, use --prefix.",
         )
+    if WINDOWS and re.fullmatch(_DEVICE, name):
+        raise BadInput(f"Windows keeps the name {name!r} for a device", hint="Choose another name.")
 
 
 def _is_writable(folder: Path) -> bool:
     existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     # os.access ignores Windows's access lists, and an all-users conda is read-only by those.
+    # A folder, because users may make those in C:\ but no files.
     trial = existing / f".ai-rocm-{os.getpid()}"
     try:
-        trial.touch(exist_ok=False)
-        trial.unlink()
+        trial.mkdir()
+        trial.rmdir()
     except OSError:
         return False
     return True
@@ -42,11 +47,13 @@ def place_for(name: str, folders: list[Path], platform: str, backend: str) -> Pl
     # conda would activate this one, whatever we made elsewhere.
     if taken := next((folder / name for folder in folders if (folder / name / "conda-meta").is_dir()), None):
         return Place(taken)
-    usable = [folder for folder in folders if _is_writable(folder)]
-    ours = [home() / "envs"]
-    if WINDOWS:
-        ours.append(Path(os.environ.get("SYSTEMDRIVE", "C:") + "\\ai-rocm\\envs"))
-    for folder in (*usable, *ours):
+    first = None
+    for folder in filter(_is_writable, folders):
         if not path_problems(folder / name, platform, backend):
-            return Place(folder / name, usable[0] if usable and folder not in usable else None)
-    return Place((usable or ours)[0] / name)
+            return Place(folder / name)
+        first = first or folder
+    ours = [home() / "envs", short_home() / "envs"] if WINDOWS else [home() / "envs"]
+    for folder in ours:
+        if not path_problems(folder / name, platform, backend):
+            return Place(folder / name, first)
+    return Place((first or ours[0]) / name)

@@ -8,7 +8,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from ai_rocm.files import patiently, remove_tree
+from ai_rocm.files import delete_file, long_path, remove_tree
 from ai_rocm.locks.model import normalize
 
 
@@ -41,25 +41,29 @@ def required_names(dist_info: Path) -> set[str]:
     return names
 
 
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
 def delete_files(prefix: Path, paths: Iterable[str | Path]) -> None:
     """With their bytecode and the folders that become empty. Paths outside the prefix are left alone."""
     folders: set[Path] = set()
     stems: dict[Path, set[str]] = {}
     for path in (Path(os.path.normpath(path)) for path in paths):
-        if prefix not in path.parents or (path.is_dir() and not path.is_symlink()):
+        if prefix not in path.parents or _is_folder(long_path(path)):
             continue
-        patiently(lambda: path.unlink(missing_ok=True))  # noqa: B023 (called at once)
+        delete_file(path, prefix)
         folders.add(path.parent)
         if path.suffix == ".py":
             stems.setdefault(path.parent / "__pycache__", set()).add(path.stem)
     for cache, names in stems.items():
-        for compiled in cache.glob("*.pyc"):
+        for compiled in Path(long_path(cache)).glob("*.pyc"):
             if compiled.name.partition(".")[0] in names:
-                patiently(compiled.unlink)
+                delete_file(compiled, prefix)
     for folder in sorted(folders | stems.keys(), key=lambda path: len(path.parts), reverse=True):
         with contextlib.suppress(OSError):
             while folder != prefix:
-                folder.rmdir()
+                os.rmdir(long_path(folder))
                 folder = folder.parent
 
 

@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 
 from ai_rocm.environments import forget
-from ai_rocm.files import remove_tree
-from ai_rocm.layout import state_dir
+from ai_rocm.files import empty_trash, long_path, remove_tree
+from ai_rocm.layout import site_packages_in, state_dir, trash
 from ai_rocm.prefix.compare import installed_conda, installed_wheels
 from ai_rocm.prefix.conda_layer import read_record
 from ai_rocm.prefix.guard import remove_guard
@@ -18,13 +18,32 @@ from ai_rocm.settings import databases
 
 # Made by py-rattler, uv and `rocm-sdk init`, and listed in no package.
 _UNLISTED_FILES = ("CACHEDIR.TAG", ".lock", ".guard", "conda-meta/history")
-_UNLISTED_FOLDERS = (
-    "conda-meta",
-    "__clobbers__",
-    ".trash",
-    "**/site-packages/_rocm_sdk_devel*",
-    "**/__pycache__",
-)
+_UNLISTED_FOLDERS = ("conda-meta", "__clobbers__")
+_DEVEL_TREE = "_rocm_sdk_devel*"
+_JUNCTION = 0xA0000003  # Windows' link to a folder, which Python takes for the folder itself
+
+
+def _is_real_folder(entry: os.DirEntry[str]) -> bool:
+    if not entry.is_dir(follow_symlinks=False):
+        return False
+    return getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) != _JUNCTION
+
+
+def _sweep(folder: Path) -> list[Path]:
+    """Deletes bytecode and empty folders, and returns the rest. It follows no link."""
+    with os.scandir(long_path(folder)) as listing:
+        entries = list(listing)
+    left: list[Path] = []
+    for entry in entries:
+        if not _is_real_folder(entry):
+            left.append(folder / entry.name)
+        elif entry.name == "__pycache__":
+            remove_tree(folder / entry.name)
+        else:
+            left += _sweep(folder / entry.name)
+    with contextlib.suppress(OSError):
+        os.rmdir(long_path(folder))
+    return left
 
 
 def remove_environment(prefix: Path, receipt: Receipt) -> list[Path]:
@@ -36,17 +55,14 @@ def remove_environment(prefix: Path, receipt: Receipt) -> list[Path]:
     for found in installed_conda(prefix).values():
         delete_files(prefix, (prefix / name for name in read_record(found.path).get("files", ())))
     delete_files(prefix, (prefix / name for name in (*receipt.files, *_UNLISTED_FILES)))
-    for pattern in _UNLISTED_FOLDERS:
-        for folder in list(prefix.glob(pattern)):
-            if not folder.is_symlink():
-                remove_tree(folder)
+    for folder in [
+        *(prefix / name for name in _UNLISTED_FOLDERS),
+        *site_packages_in(prefix).glob(_DEVEL_TREE),
+    ]:
+        if not folder.is_symlink():
+            remove_tree(folder)
+    _sweep(prefix)
     remove_tree(state_dir(prefix))
     forget(prefix)
-    kept: list[Path] = []
-    for parent, folders, files in os.walk(prefix, topdown=False):
-        kept += [
-            Path(parent, name) for name in files + folders if name in files or Path(parent, name).is_symlink()
-        ]
-        with contextlib.suppress(OSError):
-            os.rmdir(parent)
-    return sorted(kept)
+    empty_trash(trash(prefix))
+    return sorted(path for path in _sweep(prefix) if path.parent != trash(prefix))

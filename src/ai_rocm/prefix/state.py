@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ai_rocm.errors import BadInput, NewerFormat
-from ai_rocm.layout import lock_in, site_packages_in, state_dir
+from ai_rocm.layout import lock_in, site_packages_in, state_dir, trash
 from ai_rocm.locks.model import Lock, Package, read_lock
 from ai_rocm.prefix.compare import differences, installed
 from ai_rocm.prefix.integration import stale_files
@@ -50,7 +50,8 @@ def _refuse_foreign(prefix: Path) -> None:
     # A first run that was cut short may have got no further than our own folder.
     ours = state_dir(prefix)
     siblings = (*prefix.iterdir(), *(ours.parent.iterdir() if ours.parent.is_dir() else ()))
-    foreign = sorted(str(path.relative_to(prefix)) for path in siblings if path not in (ours, ours.parent))
+    allowed = (ours, ours.parent, trash(prefix))
+    foreign = sorted(str(path.relative_to(prefix)) for path in siblings if path not in allowed)
     if foreign or ours.parent.is_file():
         found = ", ".join(foreign[:6] or ["etc"]) + (", ..." if len(foreign) > 6 else "")
         raise BadInput(f"{prefix} holds files that ai-rocm did not make", evidence=[found], hint=hint)

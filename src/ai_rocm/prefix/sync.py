@@ -13,7 +13,8 @@ from typing import Any
 
 from ai_rocm.environments import remember
 from ai_rocm.errors import AiRocmError
-from ai_rocm.layout import home, lock_in, previous_lock_in
+from ai_rocm.files import empty_trash
+from ai_rocm.layout import home, lock_in, previous_lock_in, trash
 from ai_rocm.locks.model import Lock, Package, write_lock
 from ai_rocm.prefix import conda_layer
 from ai_rocm.prefix.compare import differences, installed, installed_wheels
@@ -173,6 +174,7 @@ def sync_packages(
         receipt = _describing(state.receipt, job.lock)
         receipt = job.begin(on_begin(receipt) if on_begin else receipt, changes)
         job.apply(changes, damaged)
+        empty_trash(trash(prefix))
         write_receipt(prefix, finish(receipt, job.lock, job.paths)._replace(complete=True))
     return changes
 

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
-from ai_rocm.layout import home
+from ai_rocm.files import empty_trash
+from ai_rocm.layout import home, trash
 from ai_rocm.progress import Progress
 
 
@@ -22,6 +23,7 @@ def exclusive(progress: Progress) -> Iterator[None]:
         progress.note("Waiting for another ai-rocm to finish")
         lock.acquire()
     try:
+        empty_trash(trash())
         yield
     finally:
         lock.release()

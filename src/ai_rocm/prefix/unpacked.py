@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 
 from ai_rocm.errors import AiRocmError
-from ai_rocm.files import patiently, remove_tree
+from ai_rocm.files import long_path, patiently, remove_tree
 from ai_rocm.locks.model import Package
 from ai_rocm.prefix.compare import distribution_of
 
@@ -50,7 +50,7 @@ class Unpacked:
         marker = self._marker(package)
         try:
             # Hard links carry an edit in any environment back here, and from here to every later one.
-            edited = _edited_since(str(self.path(package)), marker.stat().st_mtime_ns)
+            edited = _edited_since(long_path(self.path(package)), marker.stat().st_mtime_ns)
             return not edited and marker.read_bytes()[8:].hex() == package.sha256
         except FileNotFoundError:
             return False

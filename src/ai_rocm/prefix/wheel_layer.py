@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from ai_rocm.files import long_path
 from ai_rocm.layout import python_in, scripts_in
 from ai_rocm.locks.model import Lock, Package
 from ai_rocm.prefix.compare import installed_wheels
@@ -17,7 +17,7 @@ from ai_rocm.processes import run_checked, uv_path
 # because the devel tree links to the device wheels' files.
 _FINISHERS = {"rocm-sdk-devel": ("rocm-sdk", "init")}
 _RETRY_HINT = (
-    "Close programs that use this environment and check the free disk space. "
+    "Close programs that use ai-rocm's environments, which share files, and check the free disk space. "
     "The same command then finishes the job."
 )
 
@@ -35,7 +35,7 @@ def _environment(lock: Lock) -> dict[str, str]:
 def _has_wrong_sizes(dist_info: Path) -> bool:
     try:
         return any(
-            size is not None and os.stat(path).st_size != size
+            size is not None and os.stat(long_path(path)).st_size != size
             for path, size in recorded_sizes(dist_info).items()
         )
     except FileNotFoundError:
@@ -49,9 +49,9 @@ class Wheels:
         self._paths = paths
         self._cache = cache
 
-    def _uv(self, what: str, *arguments: str | Path) -> None:
+    def _uv(self, what: str, *arguments: str | Path, input: str = "") -> None:
         command = [uv_path(), "--no-config", "--cache-dir", self._cache, *arguments]
-        run_checked(command, what, env=_environment(self._lock), hint=_RETRY_HINT)
+        run_checked(command, what, env=_environment(self._lock), input=input, hint=_RETRY_HINT)
 
     def evict(self, names: Collection[str]) -> None:
         if names:
@@ -66,15 +66,14 @@ class Wheels:
             *(f"--find-links {folder}" for folder in folders),
             *(f"{p.name}=={p.version}" for p in packages),
         ]
-        with tempfile.TemporaryDirectory() as scratch:
-            listing = Path(scratch) / "wheels.txt"
-            listing.write_text("\n".join(lines), encoding="utf-8")
-            self._uv(
-                "Installing the wheels",
-                *("pip", "install", "--no-index", "--no-deps", "--link-mode", "hardlink"),
-                *(f"--refresh-package={name}" for name in sdists),  # What they build depends on the card.
-                *("--python", python_in(self._prefix), "--requirements", listing),
-            )
+        self._uv(
+            "Installing the wheels",
+            *("pip", "install", "--no-index", "--no-deps", "--link-mode", "hardlink"),
+            *(f"--refresh-package={name}" for name in sdists),  # What they build depends on the card.
+            *("--python", python_in(self._prefix), "--requirements", "-"),
+            # Not in a file: the Store's Python may keep its temporary files from other programs.
+            input="\n".join(lines),
+        )
 
     def install(self, packages: Sequence[Package]) -> None:
         """None of them may be installed already."""
