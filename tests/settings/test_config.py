@@ -72,6 +72,7 @@ def test_env_explains_each_change_and_warns_of_risks(cli, prefix, monkeypatch):
         (["find_mode", "2"], "Did you mean MIOPEN_FIND_MODE?"),
         (["MIOPEN_FIND_MODE", "quick"], "2/FAST"),
         (["MIOPEN_FIND_MODE"], "a name and a value"),
+        (["HIP_VISIBLE_DEVICES", "0 1"], "with commas"),
         (["profile", "gaming"], "training, inference"),
         (["PYTORCH_HIPBLASLT_DISABLE", "1"], "TORCH_BLAS_PREFER_HIPBLASLT"),
         (["MIOPEN_DEBUG_CONVOLUTION_ATTRIB_FP16_ALT_IMPL", "0"], "alters FP16"),

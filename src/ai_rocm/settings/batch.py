@@ -33,9 +33,9 @@ def _set_piece(name: str, piece: str, folder: Path) -> list[str]:
         return [f'set "{name}={piece.replace("%", "%%")}"']
     carrier = folder / str(len(os.listdir(folder)))
     spelt = f'"%temp%\\{folder.name}\\{carrier.name}"'
-    if piece == "!":  # No one spelling of it suits both modes, but SET /P does not parse what it reads.
+    if piece == "!":  # Delayed expansion would eat it, but SET /P does not parse what it reads.
         carrier.write_bytes(b"!\r\n")
-        return [f"set /p {name}=<{spelt}"]
+        return [f'if "!!"=="" set /p {name}=<{spelt}', f'if not "!!"=="" set "{name}=!"']
     carrier.mkdir()
     (carrier / piece).touch()
     return [f"pushd {spelt}", f'for %%F in (*) do @set "{name}=%%F"', "popd"]

@@ -62,7 +62,7 @@ class Variable(NamedTuple):
         if self.kind == "integer":
             return text if re.fullmatch(r"[0-9]+|0[xX][0-9a-fA-F]+", text) else None
         if self.pattern:
-            text = text.replace(" ", "")
+            text = re.sub(r" *, *", ",", text)
             return text if re.fullmatch(self.pattern, text, re.ASCII) else None
         return text if text and not re.search(r"[\x00-\x1f\ud800-\udfff]", text) else None
 

@@ -70,7 +70,8 @@ def read_rocm_json(path: Path, facts: Facts | None) -> Imported:
                 raise BadInput(reason)
         except BadInput as error:
             reason = error.message.replace(f" {name}", " it")
-            dropped[name] = reason[0].lower() + reason[1:]
+            first, _, rest = reason.partition(" ")
+            dropped[name] = f"{first.lower()} {rest}" if first.istitle() else reason
             continue
         if variable.kind == "inverted solver":
             value = "0"  # The file holds what MIOpen reads, and we save what the solver does.
