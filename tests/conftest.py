@@ -15,6 +15,9 @@ os.environ["AI_ROCM_DEV_CACHE"] = str(DEV_CACHE)
 for name in list(os.environ):
     if name.startswith(("CONDA_", "_CONDA_", "MAMBA_", "XDG_")) or name == "AI_ROCM_HOME":
         del os.environ[name]
+# conda-forge's micromamba has its own list of authorities, and ignores the usual variable.
+if "SSL_CERT_FILE" in os.environ:
+    os.environ["MAMBA_SSL_VERIFY"] = os.environ["SSL_CERT_FILE"]
 
 
 @pytest.fixture(autouse=True)

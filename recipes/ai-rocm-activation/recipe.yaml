@@ -7,7 +7,7 @@ package:
 
 source:
   path: ../..
-  filter: ["/LICENSE", "/activate.d/**", "/deactivate.d/**"]
+  filter: ["LICENSE", "activate.d/**", "deactivate.d/**"]
 
 build:
   noarch: generic

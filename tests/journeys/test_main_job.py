@@ -130,7 +130,8 @@ def test_a_radeon_gets_the_rocm_layers_and_its_variables(user, first_run, tmp_pa
 
     script = """
         pip freeze
-        echo "active $HIP_VISIBLE_DEVICES $MIOPEN_SEARCH_CUTOFF $TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL ${HIP_PATH-gone}"
+        echo -n "active $HIP_VISIBLE_DEVICES $MIOPEN_SEARCH_CUTOFF "
+        echo "$TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL ${HIP_PATH-gone}"
         python -c 'import torch; print(torch.cuda.get_device_properties(0).gcnArchName)'
         conda deactivate
         echo "after ${HIP_VISIBLE_DEVICES-gone} ${MIOPEN_SEARCH_CUTOFF-gone} $HIP_PATH"

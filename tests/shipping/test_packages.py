@@ -66,7 +66,7 @@ def test_the_conda_packages_serve_an_environment_whose_torch_came_from_pip(user,
 
     conda = tool("conda")
     options = ("-y", "-p", prefix, "--override-channels", "-c", channel.as_uri(), "-c", "conda-forge")
-    run(conda, "create", *options, "python=3.12", "pip", env=user.env).ok()
+    run(conda, "create", *options, "python=3.12", "pip", "filelock", env=user.env).ok()
     with AmdIndex(third_party=False) as index:
         wanted = ("torch", "rocm-sdk-device-gfx1100", "amd-torch-device-gfx1100", "amd-torch-device-gfx110x")
         pip = (
@@ -88,6 +88,7 @@ def test_the_conda_packages_serve_an_environment_whose_torch_came_from_pip(user,
         echo "$MIOPEN_FIND_MODE"
         pip uninstall -y amd-torch-device-gfx110x >&2
         ai-rocm doctor --json > doctor.json || true
+        test ! -e ~/.ai-rocm/manager
         ai-rocm export --platform win-64 --backend cpu --format explicit -o explicit.txt >&2
     """
     assert user.bash(script, HIP_PATH=os.sep).ok().stdout == "1 gone\n2\n"

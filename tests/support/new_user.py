@@ -11,8 +11,8 @@ from support.results import run
 TRAIN = """
 import torch
 torch.manual_seed(0)
-model, x = torch.nn.Sequential(torch.nn.Linear(4, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1)), torch.randn(64, 4)
-losses = []
+model = torch.nn.Sequential(torch.nn.Linear(4, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1))
+x, losses = torch.randn(64, 4), []
 for _ in range(60):
     loss = (model(x) - x.sum(1, keepdim=True)).pow(2).mean()
     model.zero_grad()

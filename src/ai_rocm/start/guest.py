@@ -15,12 +15,13 @@ from ai_rocm.layout import PACKAGE_DIR
 from ai_rocm.start.handover import main as run_in_manager
 
 IN_PLACE = ("config", "demo", "detect", "doctor", "env", "estimate", "info", "list", "run", "verify")
+# They come with torch, with our conda package, and with Python from 3.11.
+_NEEDED_IN_PLACE = ("filelock", "packaging", "tomllib")
 
 
 def main() -> int:
     arguments = sys.argv[1:]
     command, _ = split_command(arguments)
-    # The findings are TOML, which Python reads by itself from 3.11.
-    if command not in COMMANDS or (command in IN_PLACE and find_spec("tomllib")):
+    if command not in COMMANDS or (command in IN_PLACE and all(map(find_spec, _NEEDED_IN_PLACE))):
         return run_here(arguments, plain=find_spec("rich") is None)
     return run_in_manager(str(PACKAGE_DIR), arguments)
