@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import ssl
@@ -259,6 +260,8 @@ def test_credentials_reach_no_error_log_or_cached_file(server, condarc, status):
 @pytest.fixture
 def private(running, tmp_path):
     """A server whose certificate comes from an authority that nothing trusts, and that authority's file."""
+    if os.name == "nt" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        pytest.skip("Wine answers `Invalid parameter` when truststore checks against an added authority")
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
