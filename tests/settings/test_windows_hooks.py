@@ -76,8 +76,7 @@ def test_cmd_ends_exactly_as_it_began(expansion, wine, folder):
     tell_story(
         wine, folder, wine.cmd, [f"setlocal {expansion}DelayedExpansion", 'set "TEMP=%temporary%"', *story]
     )
-    if expansion == "Disable":  # With it on, SET /P is needed, and Wine keeps that file open.
-        assert not list((folder / "temp é").glob("ai-rocm-*"))
+    assert not list((folder / "temp é").glob("ai-rocm-*"))
 
 
 def test_powershell_ends_exactly_as_it_began(wine, folder):

@@ -49,7 +49,7 @@ if sys.argv[1] == "change-settings":
         json.dump({"profile": "inference"}, file)
 else:
     with open(os.path.join(folder, sys.argv[1] + ".json"), "w") as file:
-        json.dump(dict(os.environ), file)
+        json.dump({**os.environ, "working folder": os.getcwd()}, file)
 """
 _NOT_OURS = re.compile(
     r"_*(CONDA|MAMBA|CE_).*|PATH|PS1|PROMPT|SHLVL|_|=.*|FISH_.*|.*SSL_CERT.*", re.IGNORECASE

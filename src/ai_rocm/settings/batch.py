@@ -35,10 +35,10 @@ def _set_piece(name: str, piece: str, folder: Path) -> list[str]:
     spelt = f'"%temp%\\{folder.name}\\{carrier.name}"'
     if piece == "!":  # Delayed expansion would eat it, but SET /P does not parse what it reads.
         carrier.write_bytes(b"!\r\n")
-        return [f'if "!!"=="" set /p {name}=<{spelt}', f'if not "!!"=="" set "{name}=!"']
+        return [f'if "!!"=="" (set /p {name}=<{spelt})', f'if not "!!"=="" set "{name}=!"']
     carrier.mkdir()
     (carrier / piece).touch()
-    return [f"pushd {spelt}", f'for %%F in (*) do @set "{name}=%%F"', "popd"]
+    return [f'for /r {spelt} %%F in (*) do @set "{name}=%%~nxF"']
 
 
 def _set_text(name: str, text: str, folder: Path) -> Iterator[str]:
