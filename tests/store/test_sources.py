@@ -287,6 +287,7 @@ def test_a_trusted_certificate_for_another_name_is_refused(private, monkeypatch)
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CONDA_SSL_VERIFY"])
 def test_a_company_certificate_is_trusted_wherever_it_is_named(private, monkeypatch, variable):
     server, authority = private
+    monkeypatch.setenv("MAMBA_SSL_VERIFY", "another.pem")
     monkeypatch.setenv(variable, str(authority))
     assert fetch(served(server, DEMO)) == DEMO.data
 

@@ -36,7 +36,7 @@ _LINUX_BUNDLES = (
 
 def _tls_context(sources: Sources) -> ssl.SSLContext:
     """Trusts the system's authorities, and every one that the user has named to any tool."""
-    named = [sources.conda.authority, sources.pip.authority, *map(os.environ.get, _CA_VARIABLES)]
+    named = [*sources.conda.authorities, sources.pip.authority, *map(os.environ.get, _CA_VARIABLES)]
     context: ssl.SSLContext
     if sys.platform == "linux":
         # Here truststore is only OpenSSL, but parses the bundle anew for each connection, one at a time.

@@ -39,7 +39,7 @@ class CondaConfig(NamedTuple):
     alias: str | None = None
     channels: Mapping[str, tuple[str, ...]] = {}  # a channel's name, and the addresses that serve it
     proxies: Mapping[str, str] = {}  # by "https" or "https://host"
-    authority: str | None = None
+    authorities: tuple[str, ...] = ()  # of every layer: mamba's setting must not hide conda's
     client_cert: str | None = None
     client_key: str | None = None
 
@@ -136,7 +136,9 @@ def read_conda_config() -> CondaConfig:
         }
         for tool in ("CONDA", "MAMBA")
     ]
+    authorities: list[str] = []
     for layer in (*map(_parse_condarc, _condarc_files()), *variables):
+        authorities += _expanded([layer.get("ssl_verify"), layer.get("verify_ssl")])
         settings |= {key: _merged(settings.get(key), value) for key, value in layer.items()}
 
     def text(*keys: str) -> str | None:
@@ -158,12 +160,12 @@ def read_conda_config() -> CondaConfig:
             channels[name] = (f"{urls[0]}/{name}",)
     for key in ("custom_multichannels", "mirrored_channels"):
         channels |= {name: _addresses(urls) for name, urls in table(key).items() if _addresses(urls)}
-    alias, authority = text("channel_alias"), text("ssl_verify", "verify_ssl") or ""
+    alias = text("channel_alias")
     return CondaConfig(
         alias and as_url(alias).rstrip("/"),
         channels,
         {key: url for key, value in table("proxy_servers").items() for url in _expanded(value)},
-        None if authority.lower() in _NOT_A_PATH else authority,
+        tuple(path for path in authorities if path.lower() not in _NOT_A_PATH),
         text("client_ssl_cert", "client_cert"),
         text("client_ssl_cert_key", "client_cert_key"),
     )
