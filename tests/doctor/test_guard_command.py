@@ -4,7 +4,10 @@ from ai_rocm.store.store import Store
 from support.patients import put
 
 
-def test_off_removes_the_files_and_on_writes_them_with_the_wheels_that_the_cache_has(patient, cli, tmp_path):
+def test_off_removes_the_files_and_on_writes_them_with_the_wheels_that_the_cache_has(
+    patient, cli, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AI_ROCM_HOME", str(patient.prefix.parent / "home"))  # A link needs the same disk.
     assert "is off" in cli("guard", "OFF", "-p", patient.prefix).ok().stdout
     assert not read_receipt(patient.prefix).guard
     assert not constraints_path(patient.prefix).exists()
