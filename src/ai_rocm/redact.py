@@ -20,4 +20,6 @@ def mask(text: str) -> str:
 
 def strip_credentials(url: str) -> str:
     """For storage: the same address for someone who brings their own credentials."""
+    if url.startswith("file:"):  # It has none, and may have a folder called t.
+        return url
     return _CONDA_TOKEN.sub("", _USERINFO.sub("", url)).partition("?")[0]

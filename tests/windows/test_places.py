@@ -19,6 +19,7 @@ from ai_rocm.prefix.conda_tools import (
     own_conda,
 )
 from ai_rocm.prefix.place import Place, check_name, place_for
+from ai_rocm.redact import strip_credentials
 
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="about Windows' own paths")
 
@@ -41,6 +42,10 @@ def test_read_only_files_and_folders_are_deleted(tmp_path):
     file.parent.chmod(0o555)
     remove_tree(tmp_path / "tree")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_folder_called_t_is_not_taken_for_a_token():
+    assert strip_credentials("file:///C:/t/channel/x.conda") == "file:///C:/t/channel/x.conda"
 
 
 @on_windows

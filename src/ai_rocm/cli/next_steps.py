@@ -26,9 +26,9 @@ def next_steps(prefix: Path, tool: CondaTool, *, by_name: bool) -> list[str]:
 
 def show_next_steps(steps: list[str], last_step: str | None, out: Output, *, initialised: bool) -> None:
     shell, program = shells.detect_shell()
-    if WINDOWS and shell == "powershell" and (policy := shells.blocking_policy(program)):
+    if WINDOWS and shell == "powershell" and shells.blocks_scripts(program):
         out.warn(
-            f"PowerShell's execution policy is {policy}, which blocks conda's scripts and ours. "
+            "PowerShell's execution policy blocks conda's scripts and ours. "
             "Use cmd instead, or allow local scripts for your account with:"
         )
         out.command("Set-ExecutionPolicy -Scope CurrentUser RemoteSigned")

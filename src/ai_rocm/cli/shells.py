@@ -70,10 +70,12 @@ def init_command(tool: CondaTool, shell: str) -> list[str | Path]:
     return [tool.program, *(["init", name] if tool.name == "conda" else ["shell", "init", "--shell", name])]
 
 
-def blocking_policy(powershell: str) -> str | None:
-    """The execution policy, if it forbids the scripts that activation runs."""
+def blocks_scripts(powershell: str) -> bool:
+    """Whether the execution policy forbids the scripts that activation runs."""
     from ai_rocm.processes import run
 
     answer = run([powershell, "-NoProfile", "-NonInteractive", "-Command", "Get-ExecutionPolicy"], timeout=30)
-    policy = answer.stdout.strip()
-    return policy if policy.lower() in _POLICIES_THAT_BLOCK else None
+    # The policy can block the very module that reports it. The error names this help topic in any language.
+    return (
+        answer.stdout.strip().lower() in _POLICIES_THAT_BLOCK or "about_Execution_Policies" in answer.stderr
+    )

@@ -5,8 +5,10 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import shutil
 import sys
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ai_rocm.cli.main import guarded
@@ -40,10 +42,19 @@ def _source_options(origin: Path, arguments: list[str]) -> argparse.Namespace:
     return (parser.parse_known_args(ours) or parser.parse_known_args([]))[0]
 
 
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    """Not tempfile's: on Windows that tries new names for hours in a folder where it may not write."""
+    folder = home() / f"seed-{os.urandom(4).hex()}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def _make_manager(origin: Path, options: argparse.Namespace, out: Output) -> int:
-    home().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="seed-", dir=home(), ignore_cleanup_errors=True) as temporary:
-        scratch = Path(temporary)
+    with _scratch() as scratch:
         source, envs = PACKAGE_DIR.parent, shipped("envs")
         if origin.is_file():
             root = seed.unpack_product(origin, scratch / "product")

@@ -1,0 +1,78 @@
+"""An RX 7900 XTX beside an integrated GPU and a removed card, with the stand-in for AMD's wheels."""
+
+import os
+import sys
+
+import pytest
+
+from support.amd_index import AmdIndex, hip_devices
+from support.new_user import typed_commands
+from support.real_env import SHARED_HOME
+from support.results import run
+from support.stand_in import stand_in_catalog
+from support.windows_user import WindowsUser, said
+from support.wine import CONDA, Wine
+from support.wine_adapters import INTEGRATED, REMOVED, RX_7900_XTX, plug_in
+
+pytestmark = pytest.mark.wine
+
+HIP = hip_devices("gfx1036", "gfx1100")
+NAMES = ("HIP_VISIBLE_DEVICES", "MIOPEN_SEARCH_CUTOFF", "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL", "HIP_PATH")
+LOOK = f"python -c \"import os; print('variables', *map(os.environ.get, {NAMES}))\""
+CARD = "python -c \"import torch; print('card', torch.cuda.get_device_properties(0).gcnArchName)\""
+SAFE_PLACE = r"C:\ai-rocm"
+
+
+def see_variables_come_and_go(user, install, shell, **variables):
+    script = "\n".join([LOOK, CARD, "call conda deactivate" if shell == "cmd" else "conda deactivate", LOOK])
+    used = user.follow(install, script, shell=shell, HIP_PATH="sdk", **HIP, **variables).ok()
+    assert said(used, "variables") == ["1 1 1 None", "None None None sdk"], used.text
+    assert said(used, "card") == ["gfx1100"]
+
+
+@pytest.fixture(scope="module")
+def rocm(user):
+    with AmdIndex() as index:
+        envs = stand_in_catalog(
+            user.wine.scratch / "envs", index, ["win-64"], unhashed=["amd-torch-device-*"]
+        )
+        yield {"AI_ROCM_AMD_MIRROR": index.url, "AI_ROCM_ENVS": envs}
+
+
+@pytest.mark.xdist_group("windows user")
+@pytest.mark.parametrize("shell", ["cmd", "powershell"])
+def test_the_card_gets_its_wheels_its_mask_and_its_variables(user, first_run, rocm, shell):
+    installed = user.bootstrap("--name radeon --no-verify", shell=shell, **rocm, **HIP).ok()
+    assert "AMD Radeon RX 7900 XTX" in installed.stdout
+    site = user.home / "conda/envs/radeon/Lib/site-packages"
+    assert {"rocm", "rocm_sdk_device_gfx1100", "amd_torch_device_gfx110x"} <= {
+        path.name.partition("-")[0] for path in site.glob("*.dist-info")
+    }
+    see_variables_come_and_go(user, installed, shell)
+
+
+@pytest.mark.xdist_group("windows user")
+def test_a_conda_in_a_folder_that_breaks_rocm_is_passed_over(user, first_run, rocm):
+    unsafe = {"CONDA_EXE": CONDA, "CONDA_ENVS_PATH": user.wine.scratch / "my envs"}
+    planned = user.bootstrap("--name other --dry-run", **rocm, **unsafe).ok()
+    assert said(planned, "  Place") == [r"C:\tools\conda\envs\other"]
+    insisted = user.bootstrap(r'--dry-run --prefix "C:\scratch\my envs\other\"', **rocm).ok()
+    assert r"C:\scratch\my envs\other has a space" in insisted.stderr
+
+
+@pytest.mark.xdist_group("windows alone")
+def test_a_bundle_made_on_linux_installs_with_no_network_for_a_user_whose_name_breaks_rocm(tmp_path):
+    with AmdIndex() as index:
+        envs = stand_in_catalog(tmp_path / "envs", index, ["win-64"])
+        env = {"AI_ROCM_HOME": str(SHARED_HOME), "AI_ROCM_AMD_MIRROR": index.url, "AI_ROCM_ENVS": str(envs)}
+        bundle = ("bundle", "--platform", "win-64", "--gfx", "gfx1201,gfx1100", "-o", tmp_path / "studio.zip")
+        run(sys.executable, "-m", "ai_rocm", *bundle, env=os.environ | env).ok()
+    with Wine(tmp_path, network=False) as wine:
+        plug_in(wine, INTEGRATED, REMOVED, RX_7900_XTX)
+        user = WindowsUser(wine, "Zoë Müller")
+        installed = user.cmd("python studio.zip --no-verify\nexit %ERRORLEVEL%", **HIP).ok()
+        assert said(installed, "  Place") == [rf"{SAFE_PLACE}\conda\envs\ai-rocm"]
+        assert typed_commands(installed).endswith("conda activate ai-rocm\n")
+        assert list(user.profile.iterdir()) == []
+        (tmp_path / "studio.zip").unlink()
+        see_variables_come_and_go(user, installed, "cmd")

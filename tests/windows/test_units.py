@@ -1,0 +1,45 @@
+"""The quick tests again, in Windows Python, where faults of paths, encodings and file locks show."""
+
+import re
+import sys
+
+import pytest
+import tomli
+
+from ai_rocm.processes import uv_path
+from support.paths import CHECKOUT
+from support.results import run
+from support.wine import SOURCE, Wine
+
+pytestmark = [pytest.mark.wine, pytest.mark.xdist_group("windows alone")]
+
+
+def requirements():
+    project = tomli.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))
+    testing = (name for name in project["dependency-groups"]["dev"] if not re.match("mypy|ruff|types-", name))
+    return [*project["project"]["dependencies"], *testing]
+
+
+def test_the_quick_tests_pass_in_windows_python(tmp_path):
+    site = tmp_path / "venv" / "Lib" / "site-packages"
+    with Wine(tmp_path, network=False) as wine:
+        wine.python("-m", "venv", "--without-pip", tmp_path / "venv").ok()
+        for_windows = ("--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.12")
+        target = ("--python", sys.executable, "--link-mode", "copy", "--target", site)
+        run(uv_path(), "pip", "install", *for_windows, *target, *requirements()).ok()
+        (site / "ai_rocm.pth").write_text(SOURCE)
+        done = wine.run(
+            *(tmp_path / "venv" / "Scripts" / "python.exe", "-m", "pytest", "-q", "--tb=short"),
+            *("-p", "no:cacheprovider", "--basetemp", tmp_path / "t", "--durations=15"),
+            *("-m", "not network and not slow and not wine"),
+            cwd=CHECKOUT,
+            env={
+                # The checkout is read-only, and hypothesis would try for ever to write there.
+                "HYPOTHESIS_STORAGE_DIRECTORY": tmp_path / "hypothesis",
+                "PYTHONPYCACHEPREFIX": tmp_path / "bytecode",
+                "CI": "",  # The toolbox's programs are for Linux, so their tests may skip.
+            },
+            timeout=1800,
+        )
+    print(done.text)
+    assert done.status == 0, done.stdout[-6000:]

@@ -1,0 +1,23 @@
+"""Runs ai-rocm as Windows does by default, and Wine never: Python reaches no path of 260 characters or more."""
+
+import builtins
+import os
+import sys
+
+from ai_rocm.cli.main import main
+
+
+def limited(function):
+    def call(path=".", *arguments, **options):
+        name = "" if isinstance(path, int) else os.fspath(path)
+        if not name.startswith("\\\\?\\") and len(os.path.abspath(name)) >= 260:
+            raise FileNotFoundError(2, "The system cannot find the path specified", name, 3)
+        return function(path, *arguments, **options)
+
+    return call
+
+
+for name in ("chmod", "listdir", "lstat", "rename", "rmdir", "scandir", "stat", "unlink"):
+    setattr(os, name, limited(getattr(os, name)))
+builtins.open = limited(open)
+sys.exit(main())
