@@ -114,9 +114,12 @@ def daily_use(bench: Bench) -> Iterator[Row]:
     yield Row("A second environment, more disk", measured, "under 5%", more / one < 0.05)
 
     dead = "http://127.0.0.1:9"
+    # A Python with nothing in its site-packages: start-up hooks there would flatter the ratio.
+    python = bench.home / "manager" / "bin" / "python"
+    again: Command = [python, *bench.ours("--prefix", first)[1:]]
     runs = {
-        "ai-rocm": lambda: bench.seconds(bench.ours("--prefix", first), https_proxy=dead, http_proxy=dead),
-        "python -c pass": lambda: bench.seconds([bench.python, "-c", "pass"]),
+        "ai-rocm": lambda: bench.seconds(again, https_proxy=dead, http_proxy=dead),
+        "python -c pass": lambda: bench.seconds([python, "-c", "pass"]),
     }
     yield against("Nothing to do, with no network", bench.in_turn(runs, 21), "python -c pass", 15)
 

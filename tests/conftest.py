@@ -13,7 +13,10 @@ settings.load_profile("seeded")
 os.environ["AI_ROCM_AMD_MIRROR"] = "http://127.0.0.1:9"
 os.environ["AI_ROCM_DEV_CACHE"] = str(DEV_CACHE)
 for name in list(os.environ):
-    if name.startswith(("CONDA_", "_CONDA_", "MAMBA_", "XDG_")) or name == "AI_ROCM_HOME":
+    if name.startswith(("CONDA_", "_CONDA_", "MAMBA_", "XDG_")) or name in (
+        "AI_ROCM_HOME",
+        "PYTHONDONTWRITEBYTECODE",
+    ):
         del os.environ[name]
 # conda-forge's micromamba has its own list of authorities, and ignores the usual variable.
 if "SSL_CERT_FILE" in os.environ:

@@ -34,6 +34,7 @@ class Receipt(NamedTuple):
     wsl: bool = False
     device_mask: str | None = None  # the HIP_VISIBLE_DEVICES that gives the chosen cards
     fingerprint: str | None = None  # of the hardware and driver that the mask was found on
+    described: bool = False  # that hardware came from a machine file, so probing cannot confirm it
     verified: bool = False
     conda_tool: str | None = None  # the conda, mamba or micromamba that was asked for its folders
     by_name: bool = False  # whether that tool finds the environment by its name
@@ -67,3 +68,13 @@ def read_receipt(prefix: Path) -> Receipt | None:
 
 def write_receipt(prefix: Path, receipt: Receipt) -> None:
     write_json(receipt_path(prefix), {"format": FORMAT, **receipt._asdict()})
+
+
+def amend_receipt(prefix: Path, **fields: Any) -> Receipt:
+    """For one of our environments. Writes only if something differs."""
+    receipt = read_receipt(prefix)
+    assert receipt is not None
+    amended = receipt._replace(**fields)
+    if amended != receipt:
+        write_receipt(prefix, amended)
+    return amended

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-_USERINFO = re.compile(r"(?<=://)[^/\s]*@")
-_CONDA_TOKEN = re.compile(r"/t/[\w-]+(?=/)")
+# People paste passwords with a raw slash too. After the colon, digits and a slash are a port instead.
+_USERINFO = re.compile(r"(?<=://)(?:[^/\s:\[]*:(?!\d+/)\S*|[^/\s]*)@")
+_CONDA_TOKEN = re.compile(r"(https?://\S*?)/t/[\w-]+(?=/)")
 _SECRET_PARAMETER = re.compile(
     r"([?&][\w.-]*(?:token|key|secret|password|credential|signature|sig|auth)[\w.-]*=)[^&\s'\"]+",
     re.IGNORECASE,
@@ -14,12 +15,10 @@ _SECRET_PARAMETER = re.compile(
 
 def mask(text: str) -> str:
     """For display: shows that there was a credential, not what it was."""
-    text = _CONDA_TOKEN.sub("/t/****", _USERINFO.sub("****@", text))
+    text = _CONDA_TOKEN.sub(r"\1/t/****", _USERINFO.sub("****@", text))
     return _SECRET_PARAMETER.sub(r"\1****", text)
 
 
 def strip_credentials(url: str) -> str:
     """For storage: the same address for someone who brings their own credentials."""
-    if url.startswith("file:"):  # It has none, and may have a folder called t.
-        return url
-    return _CONDA_TOKEN.sub("", _USERINFO.sub("", url)).partition("?")[0]
+    return _CONDA_TOKEN.sub(r"\1", _USERINFO.sub("", url)).partition("?")[0]

@@ -54,8 +54,15 @@ def test_a_file_in_use_is_retried_and_then_explained():
         patiently(attempt, seconds=0)
 
 
-@given(st.text("abc@:%!$&=", min_size=1).map(lambda text: f"S3{text}"))
+@given(st.text("abc@:%!$&=/#?", min_size=1).map(lambda text: f"S3{text}"))
 def test_a_password_is_neither_shown_nor_stored(password):
     url = f"https://user:{password}@mirror.test/t/S3-token/main/x.whl?X-Amz-Signature=S3sig"
     assert "S3" not in mask(f"GET {url} failed")
     assert strip_credentials(url) == "https://mirror.test/main/x.whl"
+
+
+@pytest.mark.parametrize(
+    "text", ["/home/t/models/x", "C:/t/x/", "http://127.0.0.1:8080/repo.git@main", "git+file:///C:/repo@v1"]
+)
+def test_text_with_no_credential_is_left_alone(text):
+    assert mask(text) == text

@@ -53,6 +53,11 @@ def test_from_nothing_it_shows_the_plan_proves_torch_and_stays_in_its_home(user,
     assert "computes correctly on the CPU" in first_run.stdout
     assert "\x1b" not in first_run.text
     assert [path.name for path in user.home.iterdir()] == [".ai-rocm"]
+    # The proof imported torch from the bytecode that it ships, which all environments share.
+    (compiled,) = user.home.glob(
+        ".ai-rocm/conda/envs/*/lib/python3.12/site-packages/torch/nn/__pycache__/functional.*"
+    )
+    assert compiled.stat().st_nlink > 1
 
 
 def test_the_printed_commands_activate_it_by_name_and_it_works_without_the_checkout(user, first_run):
@@ -63,6 +68,7 @@ def test_the_printed_commands_activate_it_by_name_and_it_works_without_the_check
             python -c "$TRAIN"
             python -c 'import ai_rocm; print(ai_rocm.device())'
             ai-rocm --version
+            python -m ai_rocm list > /dev/null
             conda list --json > conda.json
             pip list --format json > pip.json
             pip check
@@ -124,6 +130,7 @@ def test_a_radeon_gets_the_rocm_layers_and_its_variables(user, first_run, tmp_pa
         # The stand-in's torch cannot compute, and the proof must notice.
         failed = user.bootstrap(*arguments, **rocm)
         assert failed.status == 1
+        assert "as well: --gfx gfx1100 --gfx gfx1036" in failed.stdout
         assert "none is recorded for 2 files" in failed.stdout
         assert "--backend cpu" in failed.stdout
         installed = user.bootstrap(*arguments, "--no-verify", **rocm).ok()

@@ -6,9 +6,10 @@ import pytest
 
 from ai_rocm.cli.selection import offer_on
 from ai_rocm.machine.choice import choose
+from ai_rocm.machine.fingerprint import fingerprint
 from ai_rocm.machine.model import Machine
 from ai_rocm.prefix import device_mask
-from ai_rocm.prefix.device_mask import find_mask, fingerprint
+from ai_rocm.prefix.device_mask import find_mask
 from support import machines as m
 from support.amd_index import AmdIndex, hip_devices
 

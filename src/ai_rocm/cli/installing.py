@@ -5,25 +5,26 @@ from __future__ import annotations
 import argparse
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ai_rocm.cli import next_steps, plan
+from ai_rocm.cli.finding_cards import find_cards
 from ai_rocm.cli.options import add_source_options
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.placing import Destination, destination_for, offer_folder
-from ai_rocm.cli.selection import Selection
+from ai_rocm.cli.selection import Selection, other_cards
 from ai_rocm.environments import DEFAULT_NAME
 from ai_rocm.errors import BadInput
-from ai_rocm.layout import home, python_in
+from ai_rocm.layout import home
 from ai_rocm.locks import catalog
 from ai_rocm.locks.hashed import require_hashes
 from ai_rocm.locks.model import Lock, Package
+from ai_rocm.machine.fingerprint import fingerprint
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.prefix import safety
 from ai_rocm.prefix.conda_tools import CondaTool, own_conda_root
-from ai_rocm.prefix.device_mask import find_mask, fingerprint
 from ai_rocm.prefix.state import State, changes_to, has_current_product, read_state, with_seals
-from ai_rocm.receipt import KEEP_LOCK, Receipt, read_receipt, write_receipt
+from ai_rocm.receipt import KEEP_LOCK, Receipt, amend_receipt, read_receipt
 from ai_rocm.store.store import Store
 
 if TYPE_CHECKING:
@@ -89,7 +90,11 @@ class _Install:
         return [*self.changes.fresh, *extra], self.store.missing(files.values())
 
     def rows(self) -> plan.Rows:
-        work = plan.work_rows(*self._work(), _unhashed(self.lock)) if self.needs_sync or self.conda else []
+        work = (
+            plan.work_rows(*self._work(), _unhashed(self.lock), bundled=bool(self.store.bundle))
+            if self.needs_sync or self.conda
+            else []
+        )
         return [*work, ("Place", str(self.prefix))]
 
     def check_room(self) -> None:
@@ -105,13 +110,14 @@ class _Install:
             "options": self.request.options,
             "card": card.name if card else None,
             "wsl": self.request.selection.machine.wsl,
+            "described": getattr(self.args, "machine", None) is not None,
             "conda_tool": str(self.place.tool.program),
             "by_name": self.place.by_name,
         }
         receipt = self.state.receipt
         if self.conda or self.needs_sync or not (receipt and has_current_product(self.prefix, receipt)):
             self._change(facts)
-        self._note(**facts)
+        amend_receipt(self.prefix, **facts)
 
     def _change(self, facts: Mapping[str, object]) -> None:
         from ai_rocm.prefix.own_tools import install_conda
@@ -133,23 +139,12 @@ class _Install:
         assert receipt is not None
         return receipt
 
-    def _note(self, **facts: Any) -> None:
-        receipt = self.receipt
-        if receipt._replace(**facts) != receipt:
-            write_receipt(self.prefix, receipt._replace(**facts))
-
     def find_cards(self) -> None:
-        machine, choice, _ = self.request.selection
+        machine = self.request.selection.machine
         if self.lock.backend != "rocm":
-            self._note(device_mask=None, fingerprint=None)
+            amend_receipt(self.prefix, device_mask=None, fingerprint=None)
         elif self.needs_sync or self.receipt.fingerprint != fingerprint(machine):
-            from ai_rocm.settings.activation import environment_for
-
-            self._note(device_mask=None, fingerprint=None, verified=False)
-            mask = find_mask(python_in(self.prefix), environment_for(self.prefix), machine, choice)
-            self._note(device_mask=mask, fingerprint=fingerprint(machine))
-            if mask is not None:
-                self.out.status(f"HIP lists another GPU too; HIP_VISIBLE_DEVICES={mask} gives the chosen one")
+            find_cards(self.prefix, machine, self.out)
 
     def prove(self) -> Report | None:
         if self.args.no_verify or self.receipt.verified:
@@ -159,7 +154,7 @@ class _Install:
 
         with self.out.progress() as progress:
             report = verify(self.prefix, quick=True, progress=progress)
-        self._note(verified=report.passed)
+        amend_receipt(self.prefix, verified=report.passed)
         render(report, self.out)
         return report
 
@@ -194,7 +189,14 @@ def install_lock(args: argparse.Namespace, out: Output, request: Request) -> int
     store = Store(offline=args.offline, find_links=args.find_links, bundle=request.bundle)
     job = None if foreign else _Install(args, out, request, store)
     rows = job.rows() if job else plan.work_rows(lock.packages, store.missing(lock.files), _unhashed(lock))
-    out.fields([*plan.choice_rows(choice, lock), *rows])
+    others = other_cards(choice) if request.options != KEEP_LOCK else []
+    out.fields(
+        [
+            *plan.choice_rows(choice, lock),
+            *(("Also", f"{purpose} {options}") for purpose, options in others),
+            *rows,
+        ]
+    )
     out.say()
     paths = safety.path_problems(job.prefix, lock.platform, lock.backend) if job else []
     for notice in (*request.selection.notices, *paths):

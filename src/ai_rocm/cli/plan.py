@@ -51,9 +51,11 @@ def choice_rows(choice: Choice, lock: Lock) -> Rows:
     return [*rows, ("Stacks", ", ".join(lock.stacks))] if lock.stacks else rows
 
 
-def work_rows(fresh: Sequence[Package], missing: Sequence[Package], sealing: Sequence[Package]) -> Rows:
+def work_rows(
+    fresh: Sequence[Package], missing: Sequence[Package], sealing: Sequence[Package], *, bundled: bool = False
+) -> Rows:
     """`fresh` go into a prefix, `missing` are not in the cache, and `sealing` have no recorded hash."""
-    rows = [("Download", _download_line(missing))]
+    rows = [("Copy" if bundled else "Download", _download_line(missing))]
     if installed_size(fresh):
         vague = "more than" if any(package.size is None for package in fresh) else "about"
         size = human_size(installed_size(fresh))

@@ -14,9 +14,9 @@ from ai_rocm.doctor.subject import Subject
 from ai_rocm.doctor.variables import check_variables
 from ai_rocm.errors import BadInput, Notice
 from ai_rocm.machine.choice import BACKEND_NAMES, Choice
+from ai_rocm.machine.fingerprint import fingerprint
 from ai_rocm.machine.gpus import is_real, target_of
 from ai_rocm.machine.model import AMD, Machine
-from ai_rocm.prefix.device_mask import fingerprint
 from ai_rocm.prefix.guard import guard_faults
 from ai_rocm.prefix.integration import stale_files
 from ai_rocm.prefix.safety import path_problems, refuse_hookless

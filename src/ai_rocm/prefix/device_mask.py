@@ -5,7 +5,6 @@ Only trying tells: HIP's order is not the system's, and the mask also counts ada
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from ai_rocm.layout import PACKAGE_DIR
 from ai_rocm.log import log
 from ai_rocm.machine.choice import Choice, chosen_cards
-from ai_rocm.machine.gpus import is_real, target_of
+from ai_rocm.machine.gpus import target_of
 from ai_rocm.machine.model import AMD, Gpu, Machine
 
 # The first import of torch can take minutes while a virus scanner reads its libraries.
@@ -30,15 +29,6 @@ _RUN_FILE = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main
 class _Device(NamedTuple):
     gfx: str
     bus: int | None
-
-
-def fingerprint(machine: Machine) -> str:
-    """Changes with the cards, their slots and their drivers. A remote desktop's adapter does not count."""
-    cards = sorted(
-        repr((gpu.vendor_id, gpu.device_id, gpu.revision, gpu.bus, gpu.driver, gpu.problem))
-        for gpu in filter(is_real, machine.gpus)
-    )
-    return hashlib.sha256(repr((machine.platform, machine.wsl, cards)).encode()).hexdigest()[:16]
 
 
 class _Tries:

@@ -6,8 +6,11 @@ We fill that folder ourselves, so that unpacking overlaps with the downloads and
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
+import struct
 import threading
+import time
 from pathlib import Path
 
 from ai_rocm.errors import AiRocmError
@@ -24,6 +27,24 @@ def _edited_since(folder: str, moment: int) -> bool:
             else entry.stat(follow_symlinks=False).st_mtime_ns > moment
             for entry in entries
         )
+
+
+def _revive_bytecode(folder: str) -> None:
+    """Give each source the date that its shipped bytecode expects.
+
+    Packing changes the sources' dates, so Python would compile all of torch again in every environment.
+    """
+    now = time.time()
+    for parent, _, names in os.walk(folder):
+        for name in names if os.path.basename(parent) == "__pycache__" else ():
+            source = os.path.join(os.path.dirname(parent), f"{name.partition('.')[0]}.py")
+            with (
+                contextlib.suppress(OSError, struct.error),
+                open(os.path.join(parent, name), "rb", 0) as file,
+            ):
+                checked_by_hash, date, size = struct.unpack("<4xIII", file.read(16))
+                if not checked_by_hash and date < now and size == os.lstat(source).st_size:
+                    os.utime(source, (date, date))
 
 
 async def _extract(archive: Path, folder: Path) -> None:
@@ -74,6 +95,7 @@ class Unpacked:
                     evidence=[str(error)],
                     hint=f"Check that there is room in {self.folder}, then run the same command again.",
                 ) from error
+        _revive_bytecode(long_path(folder))
         self._marker(package).write_bytes((1).to_bytes(8, "big") + bytes.fromhex(package.sha256 or ""))
 
     def distributions(self, package: Package) -> set[str]:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ai_rocm.receipt import read_receipt
 from ai_rocm.redact import mask
 from ai_rocm.settings.activation import activate
 from ai_rocm.settings.journal import Step
@@ -57,10 +58,25 @@ def for_powershell(steps: Sequence[Step], warnings: Sequence[str]) -> Iterator[s
     yield from (f"warn - {_percent_encoded(warning)}" for warning in warnings)
 
 
+def _receipt_warnings(prefix: Path) -> list[str]:
+    receipt = read_receipt(prefix)
+    if receipt and not receipt.complete:
+        return ["This environment is half-made. Run the install again to finish it."]
+    if receipt and receipt.device_mask:
+        from ai_rocm.machine.fingerprint import changed_machine
+
+        # Searching anew imports torch several times, which no activation can wait for.
+        if changed_machine(receipt):
+            return ["A GPU or its driver has changed. Run `ai-rocm verify`, which finds your card again."]
+    return []
+
+
 def main() -> None:
     shell = sys.argv[1]
-    journal, problems = activate(Path(os.path.abspath(os.environ["CONDA_PREFIX"])), os.environ)
-    warnings = [f"ai-rocm: {mask(problem.message)}" for problem in problems]
+    prefix = Path(os.path.abspath(os.environ["CONDA_PREFIX"]))
+    journal, problems = activate(prefix, os.environ)
+    messages = [problem.message for problem in problems] or _receipt_warnings(prefix)
+    warnings = [f"ai-rocm: {mask(message)}" for message in messages]
     if shell == "cmd":
         from ai_rocm.settings.batch import write_script
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ai_rocm.cli.finding_cards import follow_hardware
 from ai_rocm.cli.options import add_environment_options, required_environment, word
 from ai_rocm.cli.output import Output
 from ai_rocm.errors import AiRocmError, BadInput
@@ -124,6 +125,7 @@ def _show(kind: str, event: dict[str, Any], out: Output) -> None:
 def run(args: argparse.Namespace, out: Output) -> int:
     request = _request(args)
     prefix = required_environment(args)
+    follow_hardware(prefix, out)
     receipt = read_receipt(prefix)
     if "generate" in request["demos"]:
         _require_transformers(prefix, args)

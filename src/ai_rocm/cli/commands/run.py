@@ -3,6 +3,7 @@ from __future__ import annotations
 import argparse
 import sys
 
+from ai_rocm.cli.finding_cards import follow_hardware
 from ai_rocm.cli.options import add_environment_options, required_environment
 from ai_rocm.cli.output import Output
 from ai_rocm.errors import BadInput
@@ -29,6 +30,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
     if not command:
         raise BadInput("There is no program to run", hint="Name one, as in `ai-rocm run -- python train.py`.")
     prefix = required_environment(args)
+    follow_hardware(prefix, out)
     for problem in plan_for(facts_for(prefix)).problems:
         out.warn(problem.message)
     # A program that calls main() with arguments of its own expects it to return.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from ai_rocm.cli.finding_cards import follow_hardware
 from ai_rocm.cli.findings import render_findings
 from ai_rocm.cli.options import add_environment_options, required_environment
 from ai_rocm.cli.output import Output
@@ -68,6 +69,7 @@ def render(report: Report, out: Output) -> None:
 
 def run(args: argparse.Namespace, out: Output) -> int:
     prefix = required_environment(args)
+    follow_hardware(prefix, out)
     with out.progress() as progress:
         report = verify(prefix, quick=args.quick, progress=progress, timeout=args.timeout)
     if args.json:
