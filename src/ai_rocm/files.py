@@ -173,10 +173,10 @@ def delete_file(path: Path, prefix: Path) -> None:
 
 
 def empty_trash(folder: Path) -> None:
-    """What is still running stays for a later time."""
+    """What is still running waits in our home's. Our own Python shares its DLLs with every environment."""
     for path in folder.glob("*"):
         with contextlib.suppress(OSError):
-            path.unlink()
+            _unlink(long_path(path), () if folder == trash() else (trash(),))
     with contextlib.suppress(OSError):
         folder.rmdir()
 

@@ -23,7 +23,8 @@ class WindowsUser:
         self._env["CHECKOUT"] = self.checkout
 
     def cmd(self, script, **variables):
-        start = 'set "USERPROFILE=%PROFILE%"\n'
+        # In mamba's own script, Wine's cmd garbles a TMP under AppData.
+        start = 'set "USERPROFILE=%PROFILE%"\nset "TMP=C:\\scratch"\n'
         return self.wine.cmd(start + script, env=self._env | variables, timeout=_PATIENCE)
 
     def powershell(self, script, **variables):

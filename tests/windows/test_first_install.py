@@ -102,7 +102,6 @@ def micromamba(user, tool):
 @pytest.mark.parametrize("shell", ["cmd", "powershell"])
 def test_the_lines_for_micromamba_work(user, first_run, micromamba, shell):
     theirs = {"MAMBA_EXE": micromamba, "MAMBA_ROOT_PREFIX": user.wine.scratch / "mamba-root"}
-    theirs["TMP"] = user.wine.scratch  # Wine's cmd garbles the usual one in mamba's own script.
     installed = user.bootstrap(shell=shell, **theirs).ok()
     assert "micromamba activate" in typed_commands(installed)
     script = "python -c \"import os, sys; print('in', sys.prefix == os.environ['AI_ROCM_ACTIVE'])\""

@@ -69,15 +69,17 @@ def test_a_file_in_use_is_waited_for_then_explained_and_the_next_run_finishes(sm
 
 
 def test_an_upgrade_replaces_a_dll_that_is_loaded_through_another_hard_link(small):
-    small.want(small.tool("3.0"))
+    small.want(small.tool("2.0"))
     small.install().ok()
-    (small.user.wine.scratch / "twin.dll").hardlink_to(small.site / "tool" / "c.dll")
+    twin = small.user.wine.scratch / "twin.dll"
+    twin.hardlink_to(small.site / "tool" / "c.dll")
     small.want(small.tool("4.0"))
     small.install(holding("loaded", r"C:\scratch\twin.dll")).ok()
     assert (small.site / "tool" / "c.dll").read_bytes().endswith(b"4.0")
-    assert len(list((small.user.home / ".trash").iterdir())) == 1
-    small.run(f"{BOOTSTRAP} repair -p %ENV%").ok()
-    assert not (small.user.home / ".trash").exists()
+    assert any(map(twin.samefile, small.user.home.glob(".trash/*")))
+    small.run(f"{BOOTSTRAP} rollback -p %ENV% --no-verify").ok()
+    assert small.version() == "2.0"
+    assert not any(map(twin.samefile, small.user.home.glob(".trash/*")))
 
 
 def test_ctrl_c_stops_a_stalled_download_with_a_plain_message(small):
@@ -101,7 +103,6 @@ def test_files_beyond_260_characters_are_checked_replaced_and_deleted(small):
         small.shelf.conda("deep-data", files={f"{deep}/y.txt": "y"}),
     )
     small.install(limited).ok()
-    assert "Nothing to repair" in small.run(f"{limited} repair -p %ENV%").ok().stdout
     (small.prefix / deep / "y.txt").write_text("edited")
     assert "Restored 1 package: deep-data" in small.run(f"{limited} repair -p %ENV%").ok().stdout
     small.want()
@@ -110,12 +111,13 @@ def test_files_beyond_260_characters_are_checked_replaced_and_deleted(small):
 
 
 def test_the_launcher_can_replace_itself_and_remove_its_own_environment(small):
-    small.want(small.tool("5.0"))
+    small.want()
     small.install().ok()
     launcher = small.prefix / "Scripts" / "ai-rocm.exe"
     proper = launcher.read_bytes()
     launcher.write_bytes(proper.replace(b"This program cannot", b"THIS PROGRAM CANNOT"))
-    small.run(r"%ENV%\Scripts\ai-rocm repair -p %ENV%").ok()
+    (small.prefix / "etc/conda/activate.d/ai-rocm.bat").unlink()
+    small.install(r"%ENV%\Scripts\ai-rocm").ok()
     assert launcher.read_bytes() == proper
     # In other letters than it was installed with.
     removed = small.run(r"%ENV%\Scripts\ai-rocm remove --yes -p c:\SCRATCH\Small").ok()

@@ -1,4 +1,4 @@
-"""Runs ai-rocm as Windows does by default, and Wine never: Python reaches no path of 260 characters or more."""
+"""Runs ai-rocm under the limit that Windows has by default and Wine lacks: 259 characters in a path."""
 
 import builtins
 import os
