@@ -13,7 +13,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import tomli_w
-from packaging.pylock import Pylock
+from packaging.pylock import PackageSdist, PackageWheel, Pylock
 
 from ai_rocm.errors import AiRocmError
 from ai_rocm.locks.model import Package
@@ -41,8 +41,10 @@ class Pick(NamedTuple):
 class Uv:
     """uv at work in a scratch folder, for one interpreter."""
 
-    def __init__(self, scratch: Path, interpreter: Interpreter, sources: Sources) -> None:
-        self.scratch, self.interpreter = scratch, interpreter
+    def __init__(
+        self, scratch: Path, interpreter: Interpreter, sources: Sources, *, sdists: bool = False
+    ) -> None:
+        self.scratch, self.interpreter, self.sdists = scratch, interpreter, sdists
         self._settled: dict[str, str] = {}
         self.env = {
             name: value
@@ -94,7 +96,8 @@ class Uv:
         pins = [{"name": package.name, "version": package.version} for package in preferred]
         result.write_text(tomli_w.dumps({"lock-version": "1.0", "created-by": "ai-rocm", "packages": pins}))
         command = [str(uv_path()), "pip", "compile", "-", "--output-file", result.name, "--quiet", *options]
-        command += ["--no-config", "--no-build", "--cache-dir", "cache", "--python", sys.executable]
+        command += ["--no-config", "--cache-dir", "cache", "--python", sys.executable]
+        command += [] if self.sdists else ["--no-build"]
         command += ["--python-version", self.interpreter.python]
         command += ["--python-platform", self.interpreter.uv_platform, *self.no_index]
         for option, lines in lists.items():
@@ -118,12 +121,12 @@ class Uv:
         for package in solution.packages:
             if package.is_direct:
                 continue
-            urls = {
-                wheel.url or (self.scratch / str(wheel.path)).resolve().as_uri(): wheel
-                for wheel in package.wheels or ()
-            }
+            sdist = [package.sdist] if self.sdists and package.sdist else []
+            files: list[PackageWheel | PackageSdist] = [*(package.wheels or ()), *sdist]
+            urls = {file.url or (self.scratch / str(file.path)).resolve().as_uri(): file for file in files}
             by_name = {unquote(urlsplit(url).path.rpartition("/")[2]): url for url in urls}
-            if (filename := self.interpreter.best_wheel(by_name)) is None:
+            fallback = list(by_name)[-1] if sdist else None
+            if (filename := self.interpreter.best_wheel(by_name) or fallback) is None:
                 raise AiRocmError(
                     f"{package.name} {package.version} has no wheel that fits {self.interpreter.platform}",
                     evidence=list(by_name),

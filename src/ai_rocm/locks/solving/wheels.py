@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,6 +23,11 @@ from ai_rocm.store.sources import Sources
 
 # Builds that work with one torch only, beside AMD's own.
 _TIED_TO_TORCH = ("torch-directml", "triton-windows", "bitsandbytes")
+
+
+def is_settled(name: str, package: Package) -> bool:
+    """Whether `resolve` keeps this package of a lock, whatever asks for another version."""
+    return package.source != "index" or is_amds(name) or name in _TIED_TO_TORCH
 
 
 class _Resolution:
@@ -93,20 +98,21 @@ def resolve(
     glibc: str = GLIBC,
     portable: bool = False,
     sources: Sources | None = None,
+    find_links: Iterable[str] = (),
+    build: Callable[[Pick], Path] | None = None,
+    on_excluded: Callable[[str, str], object] | None = None,
 ) -> tuple[Package, ...]:
     """The wheels that `base` lacks, or holds in a version that does not fit. See `extended`.
 
     conda's packages, AMD's, torch and what is built against it never change; other pins, and those in
     `preferred`, change only if they must. An override replaces every requirement on its project, and an
     excluded project is left out, in `depends` too. Wheels from `wheel_folders` have the source "built".
+    So have those that `build` makes of releases with no fitting wheel, which are passed over without it.
+    `on_excluded` hears of each added wheel that wants an excluded project, and of that project.
     """
     sources, interpreter = sources or Sources.from_user(), Interpreter(base.platform, portable, glibc)
     present = distributions(base.packages)
-    settled = {
-        name: package
-        for name, package in present.items()
-        if package.source != "index" or is_amds(name) or name in _TIED_TO_TORCH
-    }
+    settled = {name: package for name, package in present.items() if is_settled(name, package)}
     asked = _parsed(requirements, interpreter)
     overriding = {
         each.name: Requirement(each.name) if each.name in settled else each
@@ -117,9 +123,11 @@ def resolve(
     pins = {package.name: package for package in (*preferred, *base.packages) if package.manager == "pip"}
     folders = {folder.resolve() for folder in wheel_folders}
     links = [f"--find-links={folder.as_uri()}" for folder in sorted(folders)]
+    links += [f"--find-links={url}" for url in find_links]
 
     with tempfile.TemporaryDirectory(prefix="ai-rocm-lock-") as scratch, ThreadPoolExecutor(8) as pool:
-        resolution = _Resolution(Uv(Path(scratch), interpreter, sources), sources, settled)
+        uv = Uv(Path(scratch), interpreter, sources, sdists=build is not None)
+        resolution = _Resolution(uv, sources, settled)
         extras_known = -1
         while extras_known < len(resolution.extras):
             extras_known, stubs = len(resolution.extras), resolution.stubs()
@@ -131,6 +139,13 @@ def resolve(
                 for name, pick in resolution.picks.items()
                 if name not in present or present[name].version != pick.version
             }
+            for name, pick in new.items():
+                if build and not pick.filename.endswith(".whl"):
+                    wheel = build(pick).resolve()
+                    folders.add(wheel.parent)
+                    new[name] = resolution.picks[name] = Pick(
+                        pick.version, wheel.name, wheel.as_uri(), None, None
+                    )
             facts = dict(zip(new, pool.map(resolution.facts, new.values()), strict=True))
             for requirement in asked:
                 for extra in requirement.extras:
@@ -139,6 +154,10 @@ def resolve(
                 name: interpreter.depends(name, resolution.requires_dist, overriding | dropped)
                 for name in new
             }
+        for name in new if on_excluded else ():
+            for text in interpreter.depends(name, resolution.requires_dist):
+                if on_excluded and (project := Requirement(text).name) in dropped:
+                    on_excluded(name, project)
     added = in_order(_package(name, pick, facts[name], depends[name], folders) for name, pick in new.items())
     if faults := intruders(extended(base, added)):
         hint = "Exclude these projects, or drop what wants them."
