@@ -1,0 +1,22 @@
+"""The apps that have rules, and how far each was tested."""
+
+from __future__ import annotations
+
+from ai_rocm.apps.library import shipped_apps
+from ai_rocm.apps.rules import TESTED, App
+
+
+def _row(app: App) -> str:
+    cells = [
+        f"{app.title} (`{app.name}`)",
+        "its name" if app.package else "your checkout",
+        ", ".join(f"`{entry}`" for entry in app.rules.launch),
+        app.profile,
+        f"**{TESTED[app.tested].capitalize()}.** {app.tested_on}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def table() -> str:
+    header = ["| App | From | Entries | Profile | Tested |", "|---" * 5 + "|"]
+    return "\n".join([*header, *map(_row, shipped_apps().values())])

@@ -1,0 +1,65 @@
+"""The user's own git, with their configuration and credentials. It never writes to their repositories."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from ai_rocm.apps.references import Reference
+from ai_rocm.errors import AiRocmError
+from ai_rocm.processes import Completed, run
+
+_TIMEOUT = 3600
+# A hook that starts us passes these on, and they would point our clone at its repository.
+_AIMING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+def _git(folder: Path, *arguments: str | Path) -> Completed:
+    env = {name: value for name, value in os.environ.items() if name not in _AIMING}
+    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+    return run(["git", "-c", "core.longpaths=true", *arguments], env=env, cwd=folder, timeout=_TIMEOUT)
+
+
+def listed(folder: Path, *options: str) -> list[Path] | None:
+    """None where there is no git, or it will not read this folder."""
+    done = _git(folder, "ls-files", "-z", *options)
+    return [folder / name for name in done.stdout.split("\0") if name] if done.status == 0 else None
+
+
+def borrow_history(repository: Path, target: Path) -> None:
+    """An empty clone that reads the repository's objects. Without git, a build goes on with no history."""
+    if _git(target.parent, "clone", "--quiet", "--shared", "--no-checkout", repository, target).status == 0:
+        _git(target, "reset", "--quiet")
+
+
+def clone(reference: Reference, target: Path) -> str:
+    """Check out the reference's revision, and return its commit."""
+    if shutil.which("git") is None:
+        hint = "Install git, open a new terminal, and run the same command again."
+        raise AiRocmError(f"{reference.origin} needs git, and there is none on PATH", hint=hint)
+
+    def checked(folder: Path, *arguments: str | Path) -> str:
+        if (done := _git(folder, *arguments)).status != 0:
+            raise AiRocmError(
+                f"git could not fetch {reference.origin}",
+                evidence=done.last_lines(6),
+                hint="Check that `git clone` works for that address, and that the revision exists.",
+            )
+        return done.stdout.strip()
+
+    checked(
+        target.parent, "clone", "-q", "--filter=blob:none", "--no-checkout", "--", reference.location, target
+    )
+    revision = reference.revision or "HEAD"
+    for name in (f"origin/{revision}", revision):
+        if (found := _git(target, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")).status == 0:
+            commit = found.stdout.strip()
+            break
+    else:  # A clone lacks pull requests, and commits on no branch.
+        checked(target, "fetch", "--quiet", "origin", revision)
+        commit = checked(target, "rev-parse", "FETCH_HEAD")
+    checked(target, "checkout", "--quiet", "--detach", commit)
+    if (target / ".gitmodules").is_file():
+        checked(target, "submodule", "update", "--quiet", "--init", "--recursive")
+    return commit

@@ -1,0 +1,53 @@
+"""The command and the variables that start an app."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ai_rocm.apps.rules import Command, Rules
+from ai_rocm.errors import BadInput
+from ai_rocm.layout import WINDOWS, state_dir
+from ai_rocm.settings.activation import environment_for
+
+
+def command_for(rules: Rules, own: Command, entry: str | None, arguments: Sequence[str]) -> list[str]:
+    """`own` is what --launch gave. With no entry at all, the arguments are the command."""
+    first = {"start": own} if own else {}
+    entries = {**first, **rules.launch, **first}
+    if entry and entry not in entries:
+        raise BadInput(
+            f"This app has no entry {entry!r}",
+            evidence=[f"it has {', '.join(entries) or 'none'}"],
+            hint="The app's own arguments go after `--`.",
+        )
+    if entries:
+        words = [*entries[entry or next(iter(entries))], *rules.arguments, *arguments]
+    elif not (words := list(arguments)):
+        raise BadInput(
+            "Nothing says how to start this app",
+            hint="Give the command after `--`, as in `-- main.py`, "
+            "or save it with `ai-rocm app install PATH --launch main.py`.",
+        )
+    return ["python", *words] if words[0].lower().endswith(".py") else words
+
+
+def variables_for(prefix: Path, rules: Rules, inherited: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """The rules give defaults: the user's own variables and saved settings win."""
+    defaults = {
+        name.upper() if WINDOWS else name: os.path.expanduser(value) if value.startswith("~/") else value
+        for name, value in rules.variables.items()
+    }
+    # Bytecode still speeds up the next start, and the checkout gets no __pycache__.
+    return {
+        "PYTHONPYCACHEPREFIX": str(state_dir(prefix) / "pyc"),
+        **defaults,
+        **environment_for(prefix, inherited),
+    }
+
+
+def misplaced(arguments: Sequence[str], checkout: Path) -> list[str]:
+    """Arguments that name a file from here, but not from the checkout, where the app starts."""
+    paths = (word.partition("=")[2] if word.startswith("-") else word for word in arguments)
+    return [path for path in paths if path and os.path.exists(path) and not os.path.exists(checkout / path)]

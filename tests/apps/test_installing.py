@@ -1,0 +1,190 @@
+"""Miniature apps in real environments: conda's Python, and the stand-in for AMD's wheels."""
+
+import json
+import os
+import shutil
+import sys
+
+import pytest
+
+from ai_rocm.apps.library import own_folder
+from ai_rocm.environments import find_environment
+from ai_rocm.layout import site_packages_in, state_dir
+from ai_rocm.locks import catalog
+from ai_rocm.machine.probe import current_platform
+from ai_rocm.store.store import Store
+from support.amd_index import AmdIndex
+from support.mini_apps import Index, commit, project, snapshot, write
+from support.paths import CHECKOUT
+from support.real_env import SHARED_HOME
+from support.results import run
+from support.stand_in import stand_in_catalog
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(current_platform() != "linux-64", reason="the stand-in's Linux wheels are used"),
+]
+NO_NETWORK = ("unshare", "--map-root-user", "--net")
+MAIN = """
+import json, os, sys
+import brush, lib, tool, torch
+facts = {"lib": lib.version, "tool": tool.version, "torch": torch.__version__, "arguments": sys.argv[1:]}
+print(json.dumps({**facts, "cwd": os.getcwd(), "env": dict(os.environ)}))
+sys.exit(7 if "--fail" in sys.argv else 0)
+"""
+RULES = """
+recognise = ["paint.py"]
+profile = "training"
+variables = { THEME = "dark", SIZE = "small" }
+launch = { ui = "paint.py", train = "paint.py --train" }
+[[when]]
+backend = "rocm"
+arguments = "--amd"
+"""
+
+
+@pytest.fixture(scope="module")
+def amd(tmp_path_factory):
+    """The catalog, the mirror, and options that find the base lock's real files with no network."""
+    with AmdIndex(targets=["gfx1100"], third_party=False) as index, pytest.MonkeyPatch.context() as patch:
+        envs = stand_in_catalog(tmp_path_factory.mktemp("amd") / "envs", index, ["linux-64"])
+        patch.setenv("AI_ROCM_ENVS", str(envs))
+        base = catalog.compose("linux-64", "rocm", gfx=["gfx1100"])
+        files = [p for p in (*base.files, *catalog.tools_lock("linux-64").files) if p.source != "amd"]
+        fetched = Store(SHARED_HOME / "cache").fetch(files)
+        yield index.url, base, [f"--find-links={stored.path.parent}" for stored in fetched.values()]
+
+
+class Studio:
+    def __init__(self, folder, cli, links):
+        self.cli, self.links = cli, links
+        self.checkout, self.repository = folder / "Painter é", folder / "tool"
+
+    def install(self, *options, target=None):
+        return self.cli("app", "install", target or self.checkout, "--no-verify", *self.links, *options)
+
+    def start(self, *arguments):
+        result = self.cli("app", "run", "painter", *arguments).ok()
+        return json.loads(result.stdout) | {"said": result.stderr}
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch, amd):
+    return Index(tmp_path / "simple").use(monkeypatch).stock(amd[1])
+
+
+@pytest.fixture
+def studio(tmp_path, cli, amd, index, monkeypatch, tool):
+    monkeypatch.setenv("AI_ROCM_AMD_MIRROR", amd[0])
+    monkeypatch.setenv("MAMBA_EXE", tool("micromamba"))
+    monkeypatch.setenv("MAMBA_ROOT_PREFIX", str(tmp_path / "mamba"))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    studio = Studio(tmp_path, cli, amd[2])
+    index.wheel("lib", "1.0", requires=["xformers", "torch"])
+    index.sdist("source-only")
+    index.wheel("setuptools", "80.0")
+    commit(studio.repository, project("tool", requires=["torch==1.0"], code="version = 'first'"))
+    lines = "torch==2.5.1+cu124\nlib\nsource-only\nsetuptools==80.0\n"
+    lines += f"-e git+{studio.repository.as_uri()}#egg=tool\n"
+    write(studio.checkout, {"paint.py": MAIN, "brush.py": "", "requirements.txt": lines})
+    return studio
+
+
+def test_an_app_installs_starts_keeps_its_pins_and_follows_its_checkout(studio, index, cli, monkeypatch):
+    write(own_folder(), {"painter.toml": RULES})
+    before = snapshot(studio.checkout)
+    assert "ai-rocm app run painter" in studio.install("--gfx", "gfx1100").ok().stdout
+    prefix = find_environment("painter")
+
+    monkeypatch.setenv("SIZE", "mine")
+    seen = studio.start("train", "--", "--json", "a b", "--")
+    assert seen["arguments"] == ["--train", "--amd", "--json", "a b", "--"]
+    assert (seen["cwd"], seen["said"], "rocm" in seen["torch"]) == (str(studio.checkout), "", True)
+    assert [seen["env"][name] for name in ("THEME", "SIZE", "MIOPEN_SEARCH_CUTOFF")] == ["dark", "mine", "1"]
+    assert cli("app", "run", "painter", "--", "--fail").status == 7
+    assert "it has ui, train" in cli("app", "run", "painter", "wrong").stderr
+    assert snapshot(studio.checkout) == before
+
+    # Newer releases alone change nothing, not even a date.
+    index.wheel("lib", "2.0")
+    commit(studio.repository, {"tool.py": "version = 'second'"})
+    state = snapshot(state_dir(prefix))
+    assert "Nothing to do" in studio.install().ok().stdout
+    assert snapshot(state_dir(prefix)) == state
+
+    # As after a `git pull`.
+    index.wheel("newcomer")
+    requirements = studio.checkout / "requirements.txt"
+    requirements.write_text(requirements.read_text().replace("source-only", "newcomer"))
+    assert "have changed" in studio.start()["said"]
+    assert "newcomer" in studio.install("--offline").stderr
+    studio.install(target="painter").ok()
+    frozen = cli("run", "--name", "painter", "--", "pip", "list", "--format=freeze").ok().stdout
+    assert ("newcomer==" in frozen, "source" in frozen, "setuptools==80.0" in frozen) == (True, False, True)
+    assert [studio.start()[key] for key in ("lib", "tool", "said")] == ["1.0", "first", ""]
+
+    studio.install("--upgrade").ok()
+    assert [studio.start()[key] for key in ("lib", "tool")] == ["2.0", "second"]
+    cli("rollback", "--name", "painter", "--no-verify").ok()
+    assert "Nothing to do" in studio.install().ok().stdout
+
+    # A built wheel that is lost is built again from the same commit, though its branch has moved.
+    for lost in (*Store().root.glob("files/*/tool-*"), *site_packages_in(prefix).glob("tool-*/*")):
+        lost.unlink()
+    next(site_packages_in(prefix).glob("tool-*")).rmdir()
+    (site_packages_in(prefix) / "tool.py").unlink()
+    assert "Building" in studio.install().ok().stderr
+    assert [studio.start()[key] for key in ("lib", "tool", "said")] == ["1.0", "first", ""]
+
+    second = shutil.copytree(studio.checkout, studio.checkout.with_name("second"))
+    assert "belongs to another checkout" in studio.install(target=second).stderr
+    shutil.rmtree(studio.checkout)
+    assert "no longer at" in cli("app", "run", "painter").stderr
+    studio.install("--offline", target=second).ok()
+    assert cli("app", "list", "--json").json["installed"] == [
+        {"app": "painter", "prefix": str(prefix), "checkout": str(second)}
+    ]
+    cli("remove", "--name", "painter", "--yes").ok()
+    assert (prefix.exists(), (second / "paint.py").exists()) == (False, True)
+
+
+def test_a_bundle_installs_an_unknown_app_elsewhere_and_takes_its_checkout_with_no_network(
+    studio, cli, tmp_path
+):
+    lock, bundle = tmp_path / "painter.json", tmp_path / "painter.zip"
+    studio.install("--gfx", "gfx1100", "-o", lock).ok()
+    assert find_environment("painter") is None
+    cli("bundle", "--lock", lock, "-o", bundle, *studio.links).ok()
+    checkout = studio.checkout.rename(tmp_path / "painter")
+    for gone in (studio.repository, tmp_path / "simple"):
+        shutil.rmtree(gone)
+
+    def there(*arguments):
+        env = {**os.environ, "AI_ROCM_HOME": str(tmp_path / "other"), "PYTHONPATH": str(CHECKOUT / "src")}
+        return run(*NO_NETWORK, sys.executable, "-m", "ai_rocm", *arguments, env=env)
+
+    there("install", "--bundle", bundle, "--no-verify").ok()
+    assert "app install PATH" in there("app", "run", "painter").stderr
+    assert "Nothing to do" in there("app", "install", checkout, "--no-verify").ok().stdout
+    assert "--launch" in there("app", "run", "painter").stderr
+    assert json.loads(there("app", "run", "painter", "--", "paint.py").ok().stdout)["tool"] == "first"
+
+    # The bundle alone, for a user who has nothing else.
+    user = {**os.environ, "AI_ROCM_HOME": str(tmp_path / "third")}
+    user.pop("AI_ROCM_ENVS")
+    for arguments in (
+        ("install", checkout, "--name", "second", "--no-verify", "--launch", "paint.py 'a b'"),
+        ("run", "second", "--", "c"),
+    ):
+        result = run(*NO_NETWORK, sys.executable, "-S", bundle, "app", *arguments, env=user).ok()
+    assert json.loads(result.stdout)["arguments"] == ["a b", "c"]
+    write(checkout, {"requirements.txt": "lib>=2"})
+    assert "lib>=2" in there("app", "install", checkout, "--bundle", bundle).stderr
+
+
+def test_an_app_by_name_starts_its_own_command_and_leaves_other_environments_alone(studio, index, cli):
+    code = "import os\ndef main(): print(os.environ['INVOKEAI_ROOT'])"
+    index.wheel("invokeai", files={"web.py": code}, scripts={"invokeai-web": "web:main"})
+    studio.install("--gfx", "gfx1100", target="InvokeAI").ok()
+    assert cli("app", "run", "invokeai").ok().stdout.strip() == os.path.expanduser("~/invokeai")
+    assert "belongs to invokeai" in studio.install("--name", "invokeai").stderr
