@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ai_rocm.environments import known_environments
 from ai_rocm.errors import AiRocmError, BadInput
-from ai_rocm.files import patiently, remove_tree
+from ai_rocm.files import long_path, patiently, remove_tree
 from ai_rocm.layout import home, lock_in, previous_lock_in
 from ai_rocm.locks.model import read_lock
 from ai_rocm.progress import SILENT, Progress
@@ -35,7 +35,7 @@ class Usage(NamedTuple):
 
 
 def _states(folder: Path) -> Iterator[os.stat_result]:
-    for parent, _, names in os.walk(folder):
+    for parent, _, names in os.walk(long_path(folder)):
         for name in names:
             with suppress(OSError):  # Another run may be at work.
                 yield os.lstat(os.path.join(parent, name))
