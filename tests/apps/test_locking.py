@@ -202,7 +202,7 @@ def test_a_users_rules_add_drop_replace_and_override(locked, attempt, index):
     write(own_folder(), {"my-app.toml": rules})
     added, changes = locked(lines)
     assert (set(added), added["gui"].depends) == ({"gui", "imaging", "extra", "headless"}, ("imaging==3.0",))
-    assert {"extra", "linter", "windowed"} < changes.keys()
+    assert changes.keys() == {"extra", "linter", "windowed", "imaging"}
 
 
 def test_onetrainer_gets_its_rocm_file_with_triton_and_bitsandbytes_on_windows(attempt, index, checkout):

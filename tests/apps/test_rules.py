@@ -127,3 +127,18 @@ def test_the_list_says_how_far_each_app_was_tested_and_survives_a_broken_file(cl
     assert "broken.toml" in listed.stderr
     text = cli("app").ok().stdout
     assert "only resolved" in text and "resolved and run" in text and "not tried" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["run", "comfyui", "--listen"], "go after `--`"),
+        (["install", "no-such-folder"], "only their name: invokeai, unsloth"),
+        (["install", ".", "--app", "comfy"], "no rules for 'comfy'"),
+        (["install", "invokeai", "--name", "base"], "cannot be the name"),
+        (["install", "invokeai", "-r", "more.txt"], "has no checkout"),
+    ],
+)
+def test_a_mistake_on_the_command_line_is_refused_at_once(cli, arguments, said):
+    result = cli("app", *arguments)
+    assert (result.status, said in result.stderr) == (2, True), result.text

@@ -185,7 +185,7 @@ class _Locking:
     def _report_overrides(self, lock: Lock) -> None:
         present = distributions(lock.packages)
         for name in sorted(self.adapter.overrides.keys() & present.keys()):
-            self.adapter.note(f"other packages' bounds on {name}", "overridden by the rules")
+            self.adapter.note(name, "the rules override what other packages ask of it")
 
     def run(self) -> Outcome:
         for option in self.needs.ignored:

@@ -15,6 +15,7 @@ from ai_rocm.apps.rules import App, app_name
 from ai_rocm.cli.output import Output
 from ai_rocm.environments import find_environment
 from ai_rocm.errors import BadInput
+from ai_rocm.prefix.place import check_name
 from ai_rocm.receipt import read_receipt
 
 
@@ -117,6 +118,8 @@ def target_for(args: argparse.Namespace, out: Output, *, installing: bool) -> tu
             target = _from_checkout(folder, args.app, apps)
         elif (found := find_installed(typed) if typed else None) and found.record:
             target, prefix = recorded_target(found, apps), found.prefix
+            if args.app and target.checkout:
+                target = _from_checkout(target.checkout, args.app, apps)
         else:
             names = ", ".join(name for name, app in apps.items() if app.package)
             raise BadInput(
@@ -125,6 +128,8 @@ def target_for(args: argparse.Namespace, out: Output, *, installing: bool) -> tu
             )
     if prefix is None or args.name or args.prefix:
         prefix = _own_environment(target, args)
+    if prefix is None:
+        check_name(args.name or target.app.name)
     installed = installed_at(prefix) if prefix else None
     if prefix and installing:
         _check_environment(target, prefix, installed, named=bool(args.name or args.prefix))

@@ -35,10 +35,15 @@ class _Action(Parser):
 
     def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         words = list(args or ())
-        if self.get_default("passed") is None or "--" not in words:
+        if self.get_default("passed") is None:
             return super().parse_known_args(words, namespace)
-        parsed, rest = super().parse_known_args(words[: words.index("--")], namespace)
-        parsed.passed = words[words.index("--") + 1 :]
+        end = words.index("--") if "--" in words else len(words)
+        parsed, rest = super().parse_known_args(words[:end], namespace)
+        if rest:
+            raise BadInput(
+                f"ai-rocm has no use for {' '.join(rest)}", hint="The app's own arguments go after `--`."
+            )
+        parsed.passed = words[end + 1 :]
         return parsed, rest
 
 
@@ -111,7 +116,7 @@ def _run(args: argparse.Namespace, out: Output) -> int:
     if installed is None:
         raise AiRocmError(
             f"No app named {args.target} is installed",
-            evidence=[f"{each.prefix.name} holds {each.app}" for each in installed_apps()],
+            evidence=[f"{each.app} is at {each.prefix}" for each in installed_apps()],
             hint="Install it with `ai-rocm app install PATH`.",
         )
     prefix, record = installed.prefix, installed.record
