@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ai_rocm.errors import BadInput
 from ai_rocm.files import write_atomic
 from ai_rocm.layout import CONDA_FOLDER, MANAGER_FOLDER, home
 from ai_rocm.receipt import receipt_path
@@ -51,9 +52,13 @@ def active_environment() -> Path | None:
 def find_environment(name: str | None = None, prefix: Path | None = None) -> Path | None:
     """The folder that `--name` and `--prefix` mean, or None if no environment has that name."""
     if prefix is not None:
-        return Path(os.path.abspath(prefix.expanduser()))
+        return Path(os.path.abspath(os.path.expanduser(prefix)))
     active = active_environment()
     if active and name in (None, active.name):
         return active
     wanted = os.path.normcase(name or DEFAULT_NAME)
-    return next((known for known in known_environments() if os.path.normcase(known.name) == wanted), None)
+    found = [known for known in known_environments() if os.path.normcase(known.name) == wanted]
+    if len(found) > 1:
+        message = f"There are several environments named {wanted}"
+        raise BadInput(message, evidence=map(str, found), hint="Pick one with --prefix.")
+    return found[0] if found else None

@@ -45,6 +45,11 @@ def trash(prefix: Path | None = None) -> Path:
     return (prefix or home()) / ".trash"
 
 
+def manager_stamp() -> Path:
+    """Written last, and removed before any change: while it matches, the manager is whole and current."""
+    return state_dir(home() / MANAGER_FOLDER) / "stamp"
+
+
 def shipped(name: str) -> Path:
     """`envs`, `activate.d`, `deactivate.d` or `bootstrap.py`: inside the package once it is installed."""
     packaged = PACKAGE_DIR / "_data"

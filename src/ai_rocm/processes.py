@@ -74,4 +74,7 @@ def uv_path() -> Path:
 
     # bootstrap.py unpacks uv beside its module; uv's own search would prefer the starting Python's.
     beside = Path(uv.__file__).parents[1] / "bin" / ("uv.exe" if os.name == "nt" else "uv")
-    return beside if beside.is_file() else Path(uv.find_uv_bin())
+    try:
+        return beside if beside.is_file() else Path(uv.find_uv_bin())
+    except FileNotFoundError as error:
+        raise ImportError("uv's program is missing") from error

@@ -17,11 +17,12 @@ KEEP_LOCK = ("--lock",)
 class Receipt(NamedTuple):
     platform: str
     backend: str
-    complete: bool = False  # False from a sync's first change to its last
+    complete: bool = False  # False from a sync's first change to its last, and after a move
     rocm: str | None = None
     gfx: tuple[str, ...] = ()  # the main card's target first
     stacks: tuple[str, ...] = ()
     app: str | None = None
+    prefix: str = ""  # the path that the packages embed
     home: str = ""
     manager: str = ""  # the Python that the launcher starts
     product: str = ""  # identifies the copy of ai-rocm inside
@@ -44,6 +45,13 @@ def receipt_path(prefix: Path) -> Path:
     return state_dir(prefix) / "receipt.json"
 
 
+def _was_moved(receipt: Receipt, prefix: Path) -> bool:
+    try:
+        return bool(receipt.prefix) and not prefix.samefile(receipt.prefix)
+    except OSError:
+        return True
+
+
 def read_receipt(prefix: Path) -> Receipt | None:
     """None where the folder is not one of our environments."""
     path = receipt_path(prefix)
@@ -63,7 +71,8 @@ def read_receipt(prefix: Path) -> Receipt | None:
                 hint="Run `ai-rocm repair` to write it anew.",
             )
         fields[name] = value
-    return Receipt(**fields)
+    receipt = Receipt(**fields)
+    return receipt._replace(complete=False) if _was_moved(receipt, prefix) else receipt
 
 
 def write_receipt(prefix: Path, receipt: Receipt) -> None:

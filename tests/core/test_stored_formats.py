@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from ai_rocm.errors import BadInput, NewerFormat
+from ai_rocm.locks.conda_lock import read_any_lock
 from ai_rocm.locks.model import parse_lock, read_lock, write_lock
 from ai_rocm.receipt import read_receipt, receipt_path
 from support.paths import CHECKOUT
@@ -41,6 +42,7 @@ def test_a_receipt_of_format_1_opens_whole_and_a_newer_one_is_refused(tmp_path, 
         ("build", "../x"),
         ("sha256", "abc"),
         ("md5", "xyz"),
+        ("noarch", "true"),
         ("size", "big"),
         ("depends", "python"),
     ],
@@ -50,3 +52,10 @@ def test_a_bad_entry_is_named_by_its_place_and_field(field, value):
     document["packages"][0][field] = value
     with pytest.raises(BadInput, match=f'entry 1: "{field}"'):
         parse_lock(document, "The lock")
+
+
+def test_a_password_in_a_given_lock_is_not_carried_on(tmp_path):
+    (tmp_path / "lock.json").write_text(
+        (FORMATS / "lock-1.json").read_text().replace("://", "://user:hunter2@")
+    )
+    assert read_any_lock(tmp_path / "lock.json") == read_lock(FORMATS / "lock-1.json")

@@ -11,6 +11,7 @@ from ai_rocm.locks.model import Package
 from ai_rocm.prefix import guard
 from ai_rocm.prefix.compare import installed_wheels
 from ai_rocm.prefix.damage import damaged_packages
+from ai_rocm.prefix.wheel_layer import uv_environment
 from ai_rocm.processes import uv_path
 from ai_rocm.receipt import Receipt, write_receipt
 from ai_rocm.settings.activation import environment_for
@@ -36,7 +37,7 @@ class Environment:
     def lock(self, *archives):
         """Install as a sync does: by our own uv call, from an activated shell, and guard the result."""
         wheels = {archive.filename: archive.write(self.cache) for archive in archives}
-        self.uv("--no-index", "--no-deps", *wheels.values(), scrub=guard.unguarded).ok()
+        self.uv("--no-index", "--no-deps", *wheels.values(), scrub=uv_environment).ok()
         guard.write_guard(self.prefix, lock_of(*archives), wheels)
 
     def pip(self, *arguments, **variables):

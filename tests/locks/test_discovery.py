@@ -158,3 +158,11 @@ def test_dependencies_are_read_without_downloading_the_wheel(amd):
     assert read_facts(Sources().session, amd.url + file.path, big.filename) == (("six",), big.size)
     spans = [request.range.removeprefix("bytes=").split("-") for request in amd.requests]
     assert sum(int(last) - int(first) for first, last in spans) < big.size / 10
+
+
+def test_a_bound_on_what_conda_brings_does_not_stop_the_relock(amd, relock):
+    torch = amd.file("torch", "linux-64", "99.0.0")
+    amd.set_requires(torch, [*torch.requires, "setuptools<60"])
+    relock("99.0.0").ok()
+    lock = relock.lock()
+    assert problems(lock) == []

@@ -193,9 +193,16 @@ def test_remove_needs_consent_and_keeps_the_users_own_files(shelf, prefix, sync_
     assert cli("remove", "--prefix", prefix).status == 2
     assert read_receipt(prefix).complete
     (prefix / "share" / "my-lora.safetensors").write_text("weeks of training")
+    (prefix / "work" / ".git" / "refs").mkdir(parents=True)
     answer = cli("remove", "--prefix", prefix, "--yes", "--json").ok().json
-    assert answer["kept"] == [str(prefix / "share" / "my-lora.safetensors")]
-    assert sorted(path.name for path in prefix.rglob("*")) == ["my-lora.safetensors", "share"]
+    assert answer["kept"] == [str(prefix / "share" / "my-lora.safetensors"), str(prefix / "work")]
+    assert {path.name for path in prefix.rglob("*")} == {
+        "my-lora.safetensors",
+        "share",
+        "work",
+        ".git",
+        "refs",
+    }
     assert cli("remove", "--prefix", prefix, "--yes").status == 2
 
     sync_to(into=tmp_path / "plain")
@@ -208,3 +215,24 @@ def test_removing_a_package_with_micromamba_keeps_ours(shelf, prefix, sync_to, t
     add_conda(prefix, shelf, shelf.conda("passing", depends=["python"]), tool)
     run(tool("micromamba"), "remove", "-y", "--offline", "-p", prefix, "passing").ok()
     assert "python" in installed_conda(prefix)
+
+
+def test_a_package_folder_that_links_to_the_users_own_copy_is_only_cut_loose(
+    shelf, prefix, sync_to, tmp_path
+):
+    sync_to(shelf.wheel("linked"))
+    (site_packages_in(prefix) / "linked").rename(tmp_path / "mine")
+    (site_packages_in(prefix) / "linked").symlink_to(tmp_path / "mine")
+    sync_to(shelf.wheel("linked", "2.0"))
+    assert "1.0" in (tmp_path / "mine" / "__init__.py").read_text()
+    assert "2.0" in (site_packages_in(prefix) / "linked" / "__init__.py").read_text()
+
+
+def test_a_moved_environment_does_not_pass_as_whole_and_is_mended(shelf, prefix, sync_to, cli, tmp_path):
+    sync_to(
+        shelf.wheel("moved", files={"moved.py": "def main(): print('runs')"}, scripts={"moved": "moved:main"})
+    )
+    elsewhere = prefix.rename(tmp_path / "elsewhere")
+    assert not read_receipt(elsewhere).complete
+    cli("repair", "--prefix", elsewhere, "--offline").ok()
+    assert run(elsewhere / "bin" / "moved").ok().stdout == "runs\n"

@@ -267,3 +267,16 @@ def test_the_registry_is_sound():
         assert set(variable.directions) <= {"forward", "backward-data", "backward-weights"}, name
     pairs = [pair.split("=") for pair in sdnext_faults()] + [default[:2] for default in defaults()]
     assert all(variables()[name].accepts(value) for name, value in pairs)
+
+
+@pytest.mark.parametrize(
+    ("rocm", "family", "stays"),
+    [
+        ("10.0.0", "gfx1100", True),
+        ("10.0.0", "custom", False),
+        ("7.2.1", "custom", True),
+        ("7.2.1", "gfx1100", False),
+    ],
+)
+def test_a_target_family_that_the_sdk_would_raise_on_is_removed(rocm, family, stays):
+    assert ("ROCM_SDK_TARGET_FAMILY" in outcome({"ROCM_SDK_TARGET_FAMILY": family}, rocm=rocm)) == stays

@@ -65,7 +65,7 @@ def test_with_no_configuration_the_libraries_defaults_apply():
     from rattler import Channel
 
     assert Sources().index_urls == (PyPI.simple_url,)
-    assert Sources().conda_url(entry(TOOL)) == f"{Channel('main').base_url}noarch/{TOOL.filename}"
+    assert Sources().url(entry(TOOL)) == f"{Channel('main').base_url}noarch/{TOOL.filename}"
 
 
 @pytest.mark.parametrize(

@@ -90,3 +90,10 @@ def test_the_card_that_an_sdist_was_packed_for_does_not_count(gaps):
     torch = wheel("torch", "1.0", requires=["rocm[libraries]"])
     rocm = sdist("rocm", "1.0", extras={"libraries": ["rocm-sdk-libraries-gfx94x"]})
     assert gaps(small_lock(entry(torch, "amd"), entry(rocm, "amd")), [torch, rocm]) is None
+
+
+def test_amds_bound_on_a_packaging_tool_is_no_gap_but_its_absence_is(amd, gaps):
+    amd.set_requires(amd.file("torch", "win-64", "10.0.0"), ["setuptools<60"])
+    lock, tool = amd_lock(amd, "win-64", ["gfx1100"]), wheel("setuptools", "84.0")
+    assert "the lock has none" in gaps(lock, archives(amd)).evidence[0]
+    assert gaps(lock._replace(packages=(*lock.packages, entry(tool))), [*archives(amd), tool]) is None

@@ -40,6 +40,7 @@ class Request(NamedTuple):
     options: tuple[str, ...] = KEEP_LOCK
     bundle: Bundle | None = None
     last_step: str | None = None  # to type after activating
+    folders: list[Path] | None = None  # conda's, if it was asked already
 
 
 def add_install_options(parser: argparse.ArgumentParser) -> None:
@@ -60,14 +61,14 @@ def _disk_of(folder: Path) -> int | None:
     return next((path.stat().st_dev for path in (folder, *folder.parents) if path.exists()), None)
 
 
-def _unhashed(lock: Lock) -> list[Package]:
-    return [package for package in lock.files if package.sha256 is None]
+def _unhashed(lock: Lock, store: Store) -> list[Package]:
+    return [package for package in lock.files if store.cache.with_seal(package).sha256 is None]
 
 
 class _Install:
     def __init__(self, args: argparse.Namespace, out: Output, request: Request, store: Store) -> None:
         self.args, self.out, self.request, self.store = args, out, request, store
-        self.place: Destination = destination_for(request.prefix, request.name, request.lock)
+        self.place: Destination = destination_for(request.prefix, request.name, request.lock, request.folders)
         self.prefix = self.place.prefix
         self.state: State = read_state(self.prefix)
         self.lock = with_seals(request.lock, self.state.lock)
@@ -77,10 +78,10 @@ class _Install:
 
     def _has_this_lock(self) -> bool:
         own, lock = self.state.lock, self.lock
-        return own is not None and (own.digest(), own.gfx, own.stacks) == (
-            lock.digest(),
-            lock.gfx,
-            lock.stacks,
+        return (
+            own is not None
+            and own.digest() == lock.digest()
+            and (own.gfx, own.stacks) == (lock.gfx, lock.stacks)
         )
 
     def _work(self) -> tuple[list[Package], list[Package]]:
@@ -90,16 +91,17 @@ class _Install:
         return [*self.changes.fresh, *extra], self.store.missing(files.values())
 
     def rows(self) -> plan.Rows:
-        work = (
-            plan.work_rows(*self._work(), _unhashed(self.lock), bundled=bool(self.store.bundle))
-            if self.needs_sync or self.conda
-            else []
-        )
-        return [*work, ("Place", str(self.prefix))]
+        rows = []
+        if self.needs_sync or self.conda:
+            unhashed = _unhashed(self.lock, self.store)
+            rows = plan.work_rows(*self._work(), unhashed, bundled=self.store.bundle is not None)
+        if self.changes.dropped and self.state.lock:
+            rows.append(plan.removal_row(self.state.lock, self.lock, len(self.changes.dropped)))
+        return [*rows, ("Place", str(self.prefix))]
 
     def check_room(self) -> None:
         # Cached packages are mostly unpacked already, and hard links take no more room.
-        if missing := self._work()[1]:
+        if missing := plan.with_likely_sizes(self._work()[1]):
             safety.check_disk({home(): plan.download_size(missing) + plan.installed_size(missing)})
         if self.changes.fresh and _disk_of(home()) != _disk_of(self.prefix):
             safety.check_disk({self.prefix: plan.installed_size(self.changes.fresh)})
@@ -184,11 +186,15 @@ def install_lock(args: argparse.Namespace, out: Output, request: Request) -> int
             f"This is for {lock.platform}, and this machine is {current_platform()}",
             hint="To prepare an install for another machine, use `ai-rocm bundle`. To look, add --dry-run.",
         )
-    if args.require_hashes:
-        require_hashes(lock)
     store = Store(offline=args.offline, find_links=args.find_links, bundle=request.bundle)
     job = None if foreign else _Install(args, out, request, store)
-    rows = job.rows() if job else plan.work_rows(lock.packages, store.missing(lock.files), _unhashed(lock))
+    if args.require_hashes:
+        require_hashes(job.lock if job else lock)
+    rows = (
+        job.rows()
+        if job
+        else plan.work_rows(lock.packages, store.missing(lock.files), _unhashed(lock, store))
+    )
     others = other_cards(choice) if request.options != KEEP_LOCK else []
     out.fields(
         [

@@ -12,6 +12,7 @@ from ai_rocm import log
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.parser import answer_at_once, parse
 from ai_rocm.errors import AiRocmError, BadInput
+from ai_rocm.layout import manager_stamp, running_in_manager
 from ai_rocm.redact import mask
 from ai_rocm.version import __version__
 
@@ -21,6 +22,10 @@ INTERRUPTED = 130
 def _explain(error: Exception) -> AiRocmError:
     if isinstance(error, AiRocmError):
         return error
+    if isinstance(error, ImportError) and running_in_manager():
+        manager_stamp().unlink(missing_ok=True)  # The next bootstrap.py then checks every file.
+        hint = "Run `python bootstrap.py` again, which restores them. A virus scanner may have taken one."
+        return AiRocmError("ai-rocm's own tools are damaged", evidence=[str(error)], hint=hint)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         hint = "Free some space (`ai-rocm cache prune` may help), then run the same command again."
         return AiRocmError("The disk is full", evidence=[str(error)], hint=hint)
@@ -34,6 +39,13 @@ def _explain(error: Exception) -> AiRocmError:
     )
 
 
+def _report_json(error: AiRocmError, out: Output) -> None:
+    if out.as_json and not out.wrote_json:
+        evidence = [mask(line) for line in error.evidence]
+        hint = error.hint and mask(error.hint)
+        out.json({"error": {"message": mask(error.message), "evidence": evidence, "hint": hint}})
+
+
 def _report(error: Exception, out: Output) -> int:
     import traceback
 
@@ -43,10 +55,7 @@ def _report(error: Exception, out: Output) -> int:
         log.log("".join(traceback.format_exception(error)))
         if path := log.save():
             print(f"log: {path}", file=sys.stderr)
-    if out.as_json and not out.wrote_json:
-        evidence = [mask(line) for line in explained.evidence]
-        hint = explained.hint and mask(explained.hint)
-        out.json({"error": {"message": mask(explained.message), "evidence": evidence, "hint": hint}})
+    _report_json(explained, out)
     return explained.exit_status
 
 
@@ -60,6 +69,7 @@ def guarded(work: Callable[[], int], out: Output) -> int:
         return work()
     except KeyboardInterrupt:
         print("\nInterrupted. Run the same command again to carry on.", file=sys.stderr)
+        _report_json(AiRocmError("Interrupted"), out)
         return INTERRUPTED
     except BrokenPipeError:
         # The reader (`| head`) has seen enough; Python would complain when it flushes at exit.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from pathlib import Path
 
 from ai_rocm.environments import DEFAULT_NAME, find_environment, known_environments
@@ -19,20 +20,27 @@ def words(text: str) -> list[str]:
     return text.lower().replace(",", " ").split()
 
 
-def user_path(text: str) -> Path:
+def filled(text: str) -> str:
+    """An empty value is mostly an unset shell variable, and must not stand for the default."""
     if not text.strip():
-        raise argparse.ArgumentTypeError("the path is empty")
+        raise argparse.ArgumentTypeError("the value is empty")
+    return text.strip()
+
+
+def user_path(text: str) -> Path:
     if WINDOWS and '"' in text:
         # "C:\my env\" arrives so, as PowerShell's tab completion writes it, joined to any later arguments.
         text, _, swallowed = text.partition('"')
         if swallowed.strip() or not text:
             raise argparse.ArgumentTypeError("leave out the backslash before the path's closing quote")
-    return Path(text).expanduser()
+    return Path(os.path.expanduser(filled(text)))
 
 
 def add_environment_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("Which environment").add_mutually_exclusive_group()
-    group.add_argument("-n", "--name", help=f"by name (default: the active one, else {DEFAULT_NAME})")
+    group.add_argument(
+        "-n", "--name", type=filled, help=f"by name (default: the active one, else {DEFAULT_NAME})"
+    )
     group.add_argument("-p", "--prefix", type=user_path, metavar="DIR", help="by folder")
 
 

@@ -13,7 +13,7 @@ from ai_rocm.locks.model import Lock
 from ai_rocm.prefix.conda_tools import CondaTool, add_environment_folder, environment_folders, find_tool
 from ai_rocm.prefix.place import check_name, place_for
 from ai_rocm.prefix.safety import refuse_hookless
-from ai_rocm.receipt import read_receipt
+from ai_rocm.receipt import read_receipt, receipt_path
 
 
 class Destination(NamedTuple):
@@ -46,11 +46,21 @@ def _given(prefix: Path, tool: CondaTool) -> Destination:
         return Destination(prefix, tool, False)
 
 
-def destination_for(prefix: Path | None, name: str, lock: Lock) -> Destination:
+def find_in_conda(name: str) -> tuple[Path | None, list[Path] | None]:
+    """One of ours that our own list has lost, with AI_ROCM_HOME. Also conda's folders, to ask only once."""
+    check_name(name)
+    try:
+        folders = environment_folders(find_tool())
+    except AiRocmError:
+        return None, None  # That matters only to an install on this machine, which will ask again.
+    return next((folder / name for folder in folders if receipt_path(folder / name).is_file()), None), folders
+
+
+def destination_for(prefix: Path | None, name: str, lock: Lock, folders: list[Path] | None) -> Destination:
     tool = find_tool()
     if prefix is None:
         check_name(name)
-        folders = environment_folders(tool)
+        folders = folders or environment_folders(tool)
         prefix, avoided = place_for(name, folders, lock.platform, lock.backend)
         destination = Destination(prefix, tool, _is_in(prefix, folders), avoided)
     else:

@@ -13,6 +13,7 @@ Rows = list[tuple[str, str]]
 
 # Installed size over download size: 1.7 GB from 328 MB for conda's CPU torch, 4 GB from 1.5 GB for ROCm.
 _EXPANSION = {"conda": 5.2, "pip": 2.7}
+_AMD_FILE_ALLOWANCE = 120_000_000  # A Windows install is 1.5 GB in about a dozen files.
 _BACKEND_NAMES = {"rocm": "ROCm", "directml": "DirectML", "cuda": "CUDA", "cpu": "CPU"}
 _HEADLINE_PACKAGES = {"python": "Python", "torch": "torch", "pytorch": "torch"}
 
@@ -23,6 +24,13 @@ def download_size(packages: Sequence[Package]) -> int:
 
 def installed_size(packages: Sequence[Package]) -> int:
     return int(sum((package.size or 0) * _EXPANSION[package.manager] for package in packages))
+
+
+def with_likely_sizes(packages: Sequence[Package]) -> list[Package]:
+    """For the check of free space: a release with no recorded sizes must not pass as one that needs none."""
+    return [
+        p._replace(size=_AMD_FILE_ALLOWANCE) if p.size is None and p.source == "amd" else p for p in packages
+    ]
 
 
 def describe_backend(lock: Lock) -> str:
@@ -64,6 +72,11 @@ def work_rows(
         count = counted(len(sealing), "file")
         rows.append(("Hashes", f"none is recorded for {count}; the first download seals each"))
     return rows
+
+
+def removal_row(old: Lock, new: Lock, count: int) -> tuple[str, str]:
+    what = describe_backend(old) if describe_backend(old) != describe_backend(new) else "the earlier lock"
+    return "Removes", f"{counted(count, 'package')} of {what}; `ai-rocm rollback` undoes it"
 
 
 def plan_json(choice: Choice, lock: Lock) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class Contents(NamedTuple):
 
 def envs_folder() -> Path:
     chosen = os.environ.get("AI_ROCM_ENVS", "").strip().strip('"')
-    return Path(chosen).expanduser() if chosen else shipped("envs")
+    return Path(os.path.expanduser(chosen)) if chosen else shipped("envs")
 
 
 def layer_name(backend: str, rocm: str | None) -> str:

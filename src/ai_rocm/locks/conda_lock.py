@@ -246,7 +246,7 @@ def read_any_lock(path: Path, platform: str | None = None, *, warn: Callable[[st
     """
     text, origin = read_text(path, "lock", SIZE_LIMIT), f"The lock {path}"
     if text.lstrip()[:1] in ("{", ""):
-        return parse_lock(parse_json(text, origin), origin)
+        return without_credentials(parse_lock(parse_json(text, origin), origin))
     if re.search(r"^(@EXPLICIT|lock-version *=|\S+ @ \S+)", text, re.MULTILINE):
         raise BadInput(f"{origin} lists only conda packages or only wheels, not an environment", hint=_HINT)
     try:

@@ -9,6 +9,8 @@ from ai_rocm.locks.model import Package, normalize
 
 # conda-forge's name, where it is not the distribution's.
 CONDA_NAMES = {"pytorch": "torch", "brotli-python": "brotli", "msgpack-python": "msgpack"}
+# conda brings these with pip, so no relock could follow a bound that one of AMD's wheels puts on them.
+PACKAGING_TOOLS = ("setuptools", "wheel", "packaging")
 
 
 def conda_name(match_spec: str) -> str:

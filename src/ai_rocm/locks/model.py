@@ -143,6 +143,7 @@ def _package(entry: object, origin: str, place: str) -> Package:
         "filename": _FILENAME.fullmatch(package.filename or "")
         and package.filename.endswith((".conda", ".tar.bz2")) == is_conda,
         "sha256": package.sha256 is None or _SHA256.fullmatch(package.sha256),
+        "noarch": package.noarch in (None, "python", "generic"),
         "md5": package.md5 is None or re.fullmatch(r"[0-9a-fA-F]{32}", package.md5),
         "url": package.source not in ("amd", "url") or "://" in (package.url or ""),
         "channel": package.source != "conda" or package.channel,
@@ -183,6 +184,8 @@ def parse_lock(document: Mapping[str, Any], origin: str) -> Lock:
         stacks=tuple(stack.lower() for stack in _texts(document, "stacks", origin)),
         app=_text(document, "app", origin),
     )
+    if odd := [name for name in (lock.rocm, *lock.gfx) if name and not _NAME.fullmatch(name)]:
+        raise _bad(origin, f"{odd[0]!r:.60} is no release or GPU target")
     if not any(package.name == "python" for package in lock.managed_by("conda")):
         raise _bad(origin, "it has no conda package named python")
     return lock

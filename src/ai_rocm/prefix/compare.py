@@ -8,6 +8,8 @@ from typing import NamedTuple
 from ai_rocm.layout import site_packages_in
 from ai_rocm.locks.model import Lock, Package, normalize
 
+Key = tuple[str, str]  # manager and name
+
 
 class Installed(NamedTuple):
     version: str

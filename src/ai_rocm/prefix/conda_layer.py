@@ -14,13 +14,10 @@ import rattler
 from rattler.exceptions import InstallerError
 
 from ai_rocm.errors import AiRocmError
+from ai_rocm.locks.distributions import conda_name
 from ai_rocm.locks.model import Package
 from ai_rocm.prefix.compare import installed_conda
 from ai_rocm.prefix.unpacked import Unpacked
-
-
-def spec_name(spec: str) -> str:
-    return re.split(r"[\s=<>!~\[]", spec.strip(), maxsplit=1)[0]
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -58,7 +55,7 @@ def _name_origin(record: Path, url: str) -> None:
 
 def _note_in_history(prefix: Path, packages: Sequence[Package]) -> None:
     """conda and mamba prune what nobody asked for when they remove a package, so we ask for ours."""
-    needed = {spec_name(spec) for package in packages for spec in package.depends}
+    needed = {conda_name(spec) for package in packages for spec in package.depends}
     wanted = sorted({package.name for package in packages if package.name not in needed} | {"python"})
     with (prefix / "conda-meta" / "history").open("a", encoding="utf-8") as history:
         history.write(f"==> {time.strftime('%Y-%m-%d %H:%M:%S')} <==\n# cmd: ai-rocm install\n")

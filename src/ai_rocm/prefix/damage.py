@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ai_rocm.files import MIB, long_path
-from ai_rocm.prefix.compare import installed_conda, installed_wheels
+from ai_rocm.prefix.compare import Key, installed_conda, installed_wheels
 
-Key = tuple[str, str]  # manager and name
 # `rocm-sdk init` deletes this archive once it has unpacked it.
 _TRANSIENT = (".pyc", "_devel.tar", "_devel.tar.xz")
 _BATCH = 64

@@ -22,7 +22,7 @@ from ai_rocm.locks.model import Lock, Package
 from ai_rocm.log import log
 from ai_rocm.prefix import pip_config
 from ai_rocm.prefix.compare import installed_wheels
-from ai_rocm.store.user_config import _pip_files
+from ai_rocm.store.user_config import pip_files
 
 GUARDED = re.compile(
     r"torch(vision|audio|-directml)?|triton(-windows|-rocm)?|rocm(-bootstrap|-sdk-.+)?|amd-torch(vision)?-device-.+"
@@ -139,7 +139,7 @@ def _inherited_constraints(own_text: str) -> list[str]:
         Path(sys.prefix),
         *(Path(os.environ.get(name, "")) for name in ("CONDA_PREFIX", "VIRTUAL_ENV")),
     }
-    shared = [path for path in _pip_files() if path.parent not in running]
+    shared = [path for path in pip_files() if path.parent not in running]
     texts = [*map(pip_config.read_config, shared), own_text]
     words: list[str] = []
     for section in ("global", pip_config.SECTION):
@@ -211,9 +211,3 @@ def guard_faults(prefix: Path, lock: Lock) -> list[str]:
     except configparser.Error:
         faults.append(f"{config} is not a file that pip can read: correct or delete it")
     return faults
-
-
-def unguarded(env: Mapping[str, str]) -> dict[str, str]:
-    """For our own uv calls, which install a lock: no constraint, ours or the user's, may change it."""
-    steering = ("UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_CONFIG_FILE")
-    return {name: value for name, value in env.items() if name.upper() not in (*steering, "PIP_CONSTRAINT")}

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from pathlib import Path
 
-from ai_rocm.prefix.compare import Installed, distribution_of, installed
-from ai_rocm.prefix.conda_layer import read_record, spec_name
+from ai_rocm.locks.distributions import conda_name
+from ai_rocm.prefix.compare import Installed, Key, distribution_of, installed
+from ai_rocm.prefix.conda_layer import read_record
 from ai_rocm.prefix.records import required_names
-from ai_rocm.prefix.state import Key
 
 
 def distributions_in(record: Path) -> set[str]:
@@ -20,7 +20,7 @@ def distributions_in(record: Path) -> set[str]:
 def _needs(manager: str, found: Installed) -> set[Key]:
     if manager == "pip":
         return {("pip", name) for name in required_names(found.path)}
-    return {("conda", spec_name(spec)) for spec in read_record(found.path).get("depends", ())}
+    return {("conda", conda_name(spec)) for spec in read_record(found.path).get("depends", ())}
 
 
 def still_needed(

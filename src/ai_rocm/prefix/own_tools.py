@@ -21,14 +21,14 @@ from ai_rocm.store.store import Store
 _CONDARC = "channels:\n  - conda-forge\nauto_activate: false\n"
 
 
-def install_manager(platform: str, store: Store, progress: Progress) -> None:
+def install_manager(platform: str, store: Store, progress: Progress, *, repair: bool) -> None:
     prefix = home() / MANAGER_FOLDER
 
     def finish(receipt: Receipt, _lock: Lock, _paths: Mapping[str, Path]) -> Receipt:
         install_product(prefix, with_data=True)
         return receipt
 
-    sync_packages(prefix, catalog.tools_lock(platform), store, finish, progress=progress)
+    sync_packages(prefix, catalog.tools_lock(platform), store, finish, progress=progress, repair=repair)
 
 
 def install_conda(lock: Lock, store: Store, progress: Progress) -> None:

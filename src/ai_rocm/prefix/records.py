@@ -6,9 +6,11 @@ import contextlib
 import csv
 import os
 from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
 
 from ai_rocm.files import delete_file, long_path, remove_tree
+from ai_rocm.layout import site_packages_in
 from ai_rocm.locks.model import normalize
 
 
@@ -45,19 +47,36 @@ def _is_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+def _lies_inside(folder: Path, prefix: Path) -> bool:
+    """A package's folder that the user replaced by a link is cut loose: what it leads to is theirs."""
+    site = site_packages_in(prefix)
+    root = site if site in (folder, *folder.parents) else prefix
+    if Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(root)):
+        return True
+    if root == site:
+        for place in (*reversed(folder.parents), folder):
+            if site in place.parents and not Path(os.path.realpath(place)).is_relative_to(
+                os.path.realpath(site)
+            ):
+                place.unlink()
+                break
+    return False
+
+
 def delete_files(prefix: Path, paths: Iterable[str | Path]) -> None:
     """With their bytecode and the folders that become empty. Paths outside the prefix are left alone."""
     folders: set[Path] = set()
     stems: dict[Path, set[str]] = {}
+    lies_inside = cache(lambda folder: _lies_inside(folder, prefix))
     for path in (Path(os.path.normpath(path)) for path in paths):
-        if prefix not in path.parents or _is_folder(long_path(path)):
+        if prefix not in path.parents or not lies_inside(path.parent) or _is_folder(long_path(path)):
             continue
         delete_file(path, prefix)
         folders.add(path.parent)
         if path.suffix == ".py":
             stems.setdefault(path.parent / "__pycache__", set()).add(path.stem)
-    for cache, names in stems.items():
-        for compiled in Path(long_path(cache)).glob("*.pyc"):
+    for bytecode, names in stems.items():
+        for compiled in Path(long_path(bytecode)).glob("*.pyc"):
             if compiled.name.partition(".")[0] in names:
                 delete_file(compiled, prefix)
     for folder in sorted(folders | stems.keys(), key=lambda path: len(path.parts), reverse=True):

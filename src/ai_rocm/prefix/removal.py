@@ -33,6 +33,8 @@ def _sweep(folder: Path) -> list[Path]:
     """Deletes bytecode and empty folders, and returns the rest. It follows no link."""
     with os.scandir(long_path(folder)) as listing:
         entries = list(listing)
+    if any(entry.name == ".git" for entry in entries):  # A repository needs its empty folders.
+        return [folder]
     left: list[Path] = []
     for entry in entries:
         if not _is_real_folder(entry):

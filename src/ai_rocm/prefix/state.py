@@ -10,12 +10,10 @@ from typing import NamedTuple
 from ai_rocm.errors import BadInput, NewerFormat
 from ai_rocm.layout import lock_in, site_packages_in, state_dir, trash
 from ai_rocm.locks.model import Lock, Package, read_lock
-from ai_rocm.prefix.compare import differences, installed
+from ai_rocm.prefix.compare import Key, differences, installed
 from ai_rocm.prefix.integration import stale_files
 from ai_rocm.product_files import product_stamp
 from ai_rocm.receipt import KEEP_LOCK, Receipt, read_receipt, receipt_path
-
-Key = tuple[str, str]  # manager and name
 
 
 class State(NamedTuple):
@@ -113,13 +111,10 @@ def changes_to(prefix: Path, lock: Lock, state: State) -> Changes:
         return Changes(lock.packages, dropped)
     differing = {(difference.manager, difference.name) for difference in differences(prefix, lock)}
     hashes = {key(package): package.sha256 for package in state.lock.packages}
-    rebuild = lock.gfx[:1] != state.lock.gfx[:1]
     fresh = tuple(
         package
         for package in lock.packages
-        if key(package) in differing
-        or hashes.get(key(package)) != package.sha256
-        or (rebuild and package.is_sdist)
+        if key(package) in differing or hashes.get(key(package)) != package.sha256
     )
     return Changes(fresh, dropped)
 

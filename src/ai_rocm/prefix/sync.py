@@ -17,14 +17,14 @@ from ai_rocm.files import empty_trash
 from ai_rocm.layout import home, lock_in, previous_lock_in, trash
 from ai_rocm.locks.model import Lock, Package, write_lock
 from ai_rocm.prefix import conda_layer
-from ai_rocm.prefix.compare import differences, installed, installed_wheels
+from ai_rocm.prefix.compare import Key, differences, installed, installed_wheels
 from ai_rocm.prefix.damage import damaged_packages
 from ai_rocm.prefix.guard import remove_guard, write_guard
 from ai_rocm.prefix.integration import write_integration
 from ai_rocm.prefix.keeping import distributions_in, still_needed
 from ai_rocm.prefix.product import install_product
 from ai_rocm.prefix.records import delete_files
-from ai_rocm.prefix.state import Changes, Key, State, changes_to, key, read_state, recovered_state, with_seals
+from ai_rocm.prefix.state import Changes, State, changes_to, key, read_state, recovered_state, with_seals
 from ai_rocm.prefix.turns import exclusive
 from ai_rocm.prefix.unpacked import Unpacked
 from ai_rocm.prefix.wheel_layer import Wheels
@@ -42,9 +42,11 @@ def _owning(receipt: Receipt, keys: set[Key]) -> Receipt:
     return receipt._replace(conda=conda, pip=pip)
 
 
-def _describing(receipt: Receipt | None, lock: Lock) -> Receipt:
+def _describing(receipt: Receipt | None, lock: Lock, prefix: Path) -> Receipt:
     facts = {name: getattr(lock, name) for name in ("platform", "backend", "rocm", "gfx", "stacks", "app")}
-    return (receipt or Receipt(lock.platform, lock.backend))._replace(**facts, home=str(home()))
+    return (receipt or Receipt(lock.platform, lock.backend))._replace(
+        **facts, prefix=str(prefix), home=str(home())
+    )
 
 
 class _Sync:
@@ -171,7 +173,7 @@ def sync_packages(
             damaged = damaged_packages(prefix).keys() & set(map(key, lock.packages))
         job.fetch(damaged)
         changes = job.decide(damaged)
-        receipt = _describing(state.receipt, job.lock)
+        receipt = _describing(state.receipt, job.lock, prefix)
         receipt = job.begin(on_begin(receipt) if on_begin else receipt, changes)
         job.apply(changes, damaged)
         empty_trash(trash(prefix))

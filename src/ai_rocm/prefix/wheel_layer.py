@@ -22,10 +22,14 @@ _RETRY_HINT = (
 )
 
 
-def _environment(lock: Lock) -> dict[str, str]:
-    # Our guard's UV_CONSTRAINT would block our own upgrades, and the user's uv settings are not for this.
+def uv_environment(inherited: Mapping[str, str]) -> dict[str, str]:
+    """Our guard's UV_CONSTRAINT would block our own upgrades, and the user's uv settings are not for this."""
     foreign = ("UV_", "PYTHON", "VIRTUAL_ENV", "ROCM_SDK_")
-    env = {name: value for name, value in os.environ.items() if not name.upper().startswith(foreign)}
+    return {name: value for name, value in inherited.items() if not name.upper().startswith(foreign)}
+
+
+def _environment(lock: Lock) -> dict[str, str]:
+    env = uv_environment(os.environ)
     # Unless told, the rocm sdist asks the hardware. Releases with no device wheels know no targets.
     if lock.gfx and any(package.name == f"rocm-sdk-device-{lock.gfx[0]}" for package in lock.packages):
         env["ROCM_SDK_TARGET_FAMILY"] = lock.gfx[0]
@@ -48,9 +52,10 @@ class Wheels:
         self._lock = lock
         self._paths = paths
         self._cache = cache
+        self._program = uv_path()  # Now, so that a missing uv stops the sync before it removes anything.
 
     def _uv(self, what: str, *arguments: str | Path, input: str = "") -> None:
-        command = [uv_path(), "--no-config", "--cache-dir", self._cache, *arguments]
+        command = [self._program, "--no-config", "--cache-dir", self._cache, *arguments]
         run_checked(command, what, env=_environment(self._lock), input=input, hint=_RETRY_HINT)
 
     def evict(self, names: Collection[str]) -> None:
@@ -58,7 +63,7 @@ class Wheels:
             self._uv("Clearing damaged wheels from the cache", "cache", "clean", *sorted(names))
 
     def _install(self, packages: Sequence[Package]) -> None:
-        sdists = [package.name for package in packages if package.is_sdist]
+        sdists = any(package.is_sdist for package in packages)
         offered = [*packages, *(self._lock.build_packages if sdists else ())]
         folders = sorted({self._paths[package.filename].parent.as_uri() for package in offered})
         # By name, so that `pip freeze` shows versions and not paths.
@@ -69,7 +74,6 @@ class Wheels:
         self._uv(
             "Installing the wheels",
             *("pip", "install", "--no-index", "--no-deps", "--link-mode", "hardlink"),
-            *(f"--refresh-package={name}" for name in sdists),  # What they build depends on the card.
             *("--python", python_in(self._prefix), "--requirements", "-"),
             # Not in a file: the Store's Python may keep its temporary files from other programs.
             input="\n".join(lines),

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ai_rocm.files import remove_tree
-from ai_rocm.layout import site_packages_in
+from ai_rocm.layout import short_home, site_packages_in
 from ai_rocm.settings.facts import Facts, facts_for
 
 
@@ -40,7 +40,7 @@ def _suits_miopen(folder: Path, facts: Facts) -> bool:
 def _ascii_home(facts: Facts) -> Path:
     """For a user whose own folders MIOpen cannot use."""
     if sys.platform == "win32":
-        return Path(os.environ.get("SYSTEMDRIVE", "C:") + "\\ai-rocm")
+        return short_home()
     folder = Path(f"/var/tmp/ai-rocm-{os.getuid()}")
     try:
         folder.mkdir(mode=0o700, exist_ok=True)

@@ -61,7 +61,7 @@ def for_powershell(steps: Sequence[Step], warnings: Sequence[str]) -> Iterator[s
 def _receipt_warnings(prefix: Path) -> list[str]:
     receipt = read_receipt(prefix)
     if receipt and not receipt.complete:
-        return ["This environment is half-made. Run the install again to finish it."]
+        return ["This environment is half-made, or was moved. `ai-rocm repair` finishes it."]
     if receipt and receipt.device_mask:
         from ai_rocm.machine.fingerprint import changed_machine
 

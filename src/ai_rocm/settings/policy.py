@@ -53,6 +53,10 @@ def _reason_to_remove(name: str, value: str, facts: Facts) -> str | None:
         return _stale_override(value, facts)
     if re.fullmatch(r"HIP_PATH_\d+", name) or (variable and variable.rule == "foreign"):
         return None if _is_inside(value, facts) else _FOREIGN
+    if name == "ROCM_SDK_TARGET_FAMILY" and facts.gfx:
+        # Releases from before the device wheels have one family for all cards.
+        known = value in (("custom",) if facts.rocm_is_before("7.9") else facts.gfx)
+        return None if known else "it names a family that is not installed, on which AMD's SDK raises"
     if name.startswith("MIOPEN_") and name.endswith("_PERF_VALS"):
         return REASONS["tuning"]
     if name.startswith("MIOPEN_") and not value.strip():

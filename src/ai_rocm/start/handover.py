@@ -7,26 +7,22 @@ import sys
 import zlib
 from pathlib import Path
 
-from ai_rocm.layout import MANAGER_FOLDER, WINDOWS, home, python_in, shipped, state_dir
+from ai_rocm.layout import MANAGER_FOLDER, WINDOWS, home, manager_stamp, python_in, shipped
 from ai_rocm.product_files import product_stamp
 
 BUNDLE_MANIFEST = "bundle.json"
 
 
-def stamp_path() -> Path:
-    """Written last, and removed before any change: while it matches, the manager is whole and current."""
-    return state_dir(home() / MANAGER_FOLDER) / "stamp"
-
-
 def wanted_stamp() -> list[str]:
-    """One part for the tools, and one for our own files."""
-    tools = b"".join(path.read_bytes() for path in sorted(shipped("envs").glob("locks/*/tools.json")))
+    """One part for the tools and their place, and one for our own files."""
+    locks = sorted(shipped("envs").glob("locks/*/tools.json"))
+    tools = b"".join([os.fsencode(home()), *(path.read_bytes() for path in locks)])
     return [f"{zlib.crc32(tools):08x}{zlib.adler32(tools):08x}", product_stamp(with_data=True)]
 
 
 def present_stamp() -> list[str]:
     try:
-        return stamp_path().read_text().split() if python_in(home() / MANAGER_FOLDER).is_file() else []
+        return manager_stamp().read_text().split() if python_in(home() / MANAGER_FOLDER).is_file() else []
     except (OSError, ValueError):
         return []
 

@@ -10,9 +10,10 @@ from typing import Any
 from ai_rocm.cli.main import guarded
 from ai_rocm.cli.output import Output
 from ai_rocm.files import write_atomic
+from ai_rocm.layout import manager_stamp
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.prefix.own_tools import install_manager
-from ai_rocm.start.handover import stamp_path, wanted_stamp
+from ai_rocm.start.handover import wanted_stamp
 from ai_rocm.store.bundle import open_bundle
 from ai_rocm.store.store import Store
 
@@ -22,9 +23,11 @@ def _install(request: dict[str, Any], out: Output) -> int:
     store = Store(
         offline=request["offline"], find_links=[Path(link) for link in request["find_links"]], bundle=bundle
     )
+    doubtful = manager_stamp().parent.is_dir() and not manager_stamp().exists()
+    manager_stamp().unlink(missing_ok=True)
     with out.progress() as progress:
-        install_manager(current_platform(), store, progress)
-    write_atomic(stamp_path(), "\n".join(wanted_stamp()))
+        install_manager(current_platform(), store, progress, repair=doubtful)
+    write_atomic(manager_stamp(), "\n".join(wanted_stamp()))
     return 0
 
 

@@ -30,7 +30,7 @@ def _is_sound(path: Path, package: Package) -> bool:
 def _from_bundle(bundle: str, name: str) -> bytes:
     if bundle.lower().startswith(("http://", "https://")):
         return _from_web(f"{bundle.rstrip('/')}/{quote(name)}")
-    path = Path(bundle).expanduser()
+    path = Path(os.path.expanduser(bundle))
     if path.is_dir():
         return (path / name).read_bytes()
     with zipfile.ZipFile(path) as archive:

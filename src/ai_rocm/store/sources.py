@@ -119,9 +119,6 @@ class Sources:
         """With credentials, and with no slash at its end."""
         return self._channel_urls(name)[0]
 
-    def conda_url(self, package: Package) -> str:
-        return self.url(package)
-
     def amd_url(self, url: str) -> str:
         """The same path on the user's mirror, if there is one."""
         if not self.amd_mirror or url.startswith(f"{self.amd_mirror}/"):

@@ -62,7 +62,7 @@ def as_url(address: str) -> str:
 
 
 def _variables(*names: str) -> list[Path]:
-    return [Path(value).expanduser() for name in names if (value := os.environ.get(name, "").strip())]
+    return [Path(os.path.expanduser(value)) for name in names if (value := os.environ.get(name, "").strip())]
 
 
 def _readable(path: Path) -> bool:
@@ -171,7 +171,7 @@ def read_conda_config() -> CondaConfig:
     )
 
 
-def _pip_files() -> list[Path]:
+def pip_files() -> list[Path]:
     """Weakest first."""
     if os.environ.get("PIP_CONFIG_FILE") == os.devnull:
         return []
@@ -200,7 +200,7 @@ def _pip_files() -> list[Path]:
 
 def read_pip_config() -> PipConfig:
     sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
-    for path in _pip_files():
+    for path in pip_files():
         parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
         try:
             parser.read_string(read_text(path, "pip configuration"))

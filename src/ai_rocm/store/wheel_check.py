@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion
 
 from ai_rocm.errors import AiRocmError
-from ai_rocm.locks.distributions import distributions
+from ai_rocm.locks.distributions import PACKAGING_TOOLS, distributions
 from ai_rocm.locks.model import Lock, Package, normalize
 from ai_rocm.locks.solving.interpreter import Interpreter
 from ai_rocm.log import log
@@ -76,7 +76,7 @@ class _Check:
         if package.is_sdist and "gfx" in requirement.name and not extra.startswith("device-"):
             return False  # PKG-INFO names the card of whoever packed it; the build will name ours.
         if package.source == "amd":
-            return True
+            return requirement.name not in PACKAGING_TOOLS or requirement.name not in self._locked
         # Others were locked from their real metadata: where the lock differs, that is an override.
         recorded = ((each.name, each.specifier) for each in self._applying(package.depends))
         return (requirement.name, requirement.specifier) in recorded

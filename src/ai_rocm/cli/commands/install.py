@@ -8,8 +8,10 @@ from pathlib import Path
 
 from ai_rocm.cli.given_lock import best_target, described_machine, selection_for_lock
 from ai_rocm.cli.installing import Request, add_install_options, install_lock
-from ai_rocm.cli.options import add_choice_options, add_environment_options, user_path
+from ai_rocm.cli.options import add_choice_options, add_environment_options, filled, user_path
 from ai_rocm.cli.output import Output
+from ai_rocm.cli.placing import find_in_conda
+from ai_rocm.cli.recalling import overrides, select_again
 from ai_rocm.cli.selection import lock_for, select
 from ai_rocm.environments import DEFAULT_NAME, find_environment
 from ai_rocm.errors import BadInput
@@ -23,39 +25,18 @@ EXAMPLES = (
     "ai-rocm install --gfx gfx1100 --rocm 7.2.1 --name old-rocm",
     "ai-rocm install --bundle studio.zip",
 )
-_OVERRIDES = {"--backend": "backend", "--gfx": "gfx", "--rocm": "rocm", "--with": "stacks"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group().add_argument
     source("--lock", type=user_path, metavar="FILE", help="install this lock or conda-lock.yml")
-    source("--bundle", metavar="PATH", help="install from this bundle: a file, folder or address")
+    source(
+        "--bundle", type=filled, metavar="PATH", help="install from this bundle: a file, folder or address"
+    )
     source("--redetect", action="store_true", help="forget the overrides of earlier installs")
     add_install_options(parser)
     add_environment_options(parser)
     add_choice_options(parser)
-
-
-def _overrides(args: argparse.Namespace) -> tuple[str, ...]:
-    values = {flag: getattr(args, name) for flag, name in _OVERRIDES.items()}
-    return tuple(
-        f"{flag}={','.join(value) if isinstance(value, list) else value}"
-        for flag, value in values.items()
-        if value
-    )
-
-
-def _recall(args: argparse.Namespace, earlier: tuple[str, ...]) -> None:
-    """Earlier overrides hold, unless today's replace or contradict them."""
-    contradicted = set()
-    if args.backend not in (None, "rocm"):
-        contradicted = {"--gfx", "--rocm"}
-    elif args.gfx or args.rocm:
-        contradicted = {"--backend"}
-    for flag, _, value in (option.partition("=") for option in earlier):
-        name = _OVERRIDES.get(flag)
-        if name and flag not in contradicted and not getattr(args, name):
-            setattr(args, name, value.split(",") if name in ("gfx", "stacks") else value)
 
 
 def _existing(args: argparse.Namespace) -> Path | None:
@@ -67,7 +48,7 @@ def _existing(args: argparse.Namespace) -> Path | None:
 
 
 def _refuse_overrides(args: argparse.Namespace, source: str, allowed: tuple[str, ...] = ()) -> None:
-    if given := [option for option in _overrides(args) if not option.startswith(allowed)]:
+    if given := [option for option in overrides(args) if not option.startswith(allowed)]:
         flag = given[0].partition("=")[0]
         raise BadInput(f"{flag} cannot change {source}, which fixes every package", hint=f"Leave out {flag}.")
 
@@ -93,23 +74,38 @@ def _from_bundle(args: argparse.Namespace, prefix: Path | None, location: str) -
     )
 
 
-def _request(args: argparse.Namespace, out: Output) -> Request:
-    prefix = _existing(args)
-    if args.lock:
-        return _from_file(args, out, prefix)
-    # bootstrap.py names the bundle that it lies in.
-    if location := args.bundle or os.environ.get("AI_ROCM_BUNDLE"):
-        return _from_bundle(args, prefix, location)
+def _chosen(args: argparse.Namespace, out: Output, prefix: Path | None) -> Request:
     receipt = read_receipt(prefix) if prefix and not args.redetect else None
-    keeps_lock = receipt and receipt.options == KEEP_LOCK and not _overrides(args) and not args.platform
-    if prefix and keeps_lock and (own := readable_lock(lock_in(prefix))):
-        reason = "This environment keeps the lock that it was given. --redetect chooses anew."
-        return Request(own, selection_for_lock(own, described_machine(args.machine), reason), prefix)
-    if receipt and args.platform in (None, receipt.platform):
-        _recall(args, receipt.options)
-    selection = select(args)
-    return Request(lock_for(selection, args), selection, prefix, options=_overrides(args))
+    if prefix is None or receipt is None or args.platform not in (None, receipt.platform):
+        selection = select(args)
+        return Request(lock_for(selection, args), selection, prefix, options=overrides(args))
+    earlier = receipt.options
+    if earlier == KEEP_LOCK:
+        if not overrides(args) and (own := readable_lock(lock_in(prefix))):
+            reason = "This environment keeps the lock that it was given. --redetect chooses anew."
+            return Request(own, selection_for_lock(own, described_machine(args.machine), reason), prefix)
+        if receipt.app:
+            raise BadInput(
+                f"{prefix.name} is the environment of {receipt.app}, and this would drop the app's packages",
+                hint="Give these options to `ai-rocm app install`, or pick another environment with --name.",
+            )
+        out.warn("This environment was given its lock. ai-rocm's own lock for that choice now replaces it.")
+        earlier = overrides(receipt)
+    merged, selection = select_again(args, receipt, earlier)
+    return Request(lock_for(selection, merged), selection, prefix, options=overrides(merged))
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
-    return install_lock(args, out, _request(args, out)._replace(name=args.name or DEFAULT_NAME))
+    name, prefix, folders = args.name or DEFAULT_NAME, _existing(args), None
+    if prefix is None:
+        prefix, folders = find_in_conda(name)
+    if args.lock:
+        request = _from_file(args, out, prefix)
+    # bootstrap.py names the bundle that it lies in.
+    elif location := args.bundle or os.environ.get("AI_ROCM_BUNDLE"):
+        request = _from_bundle(args, prefix, location)
+    else:
+        request = _chosen(args, out, prefix)
+    if args.platform not in (None, request.lock.platform):
+        raise BadInput(f"That lock is for {request.lock.platform} alone", hint="Leave out --platform.")
+    return install_lock(args, out, request._replace(name=name, folders=folders))

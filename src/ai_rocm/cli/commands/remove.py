@@ -30,8 +30,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
     question = f"Delete {prefix}, with its settings and any packages that you added?"
     if not out.confirm(question, default=False, unattended=args.yes):
         if out.interactive:
-            out.say("Nothing was removed.")
-            return 1
+            raise BadInput("Nothing was removed, since you said no")
         raise BadInput(f"Deleting {prefix} needs your word", hint="Run the same command with --yes.")
     was_active = active_environment() == prefix
     with out.progress() as progress, exclusive(progress):

@@ -18,6 +18,7 @@ from packaging.version import Version
 
 from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.locks.closure import is_amds
+from ai_rocm.locks.distributions import PACKAGING_TOOLS
 from ai_rocm.locks.layers import Layer, in_order
 from ai_rocm.locks.model import Package, normalize
 from ai_rocm.locks.solving.interpreter import Interpreter
@@ -125,7 +126,8 @@ class _Index:
 
     def package(self, name: str) -> Package:
         version, link, facts = self.chosen[name]
-        depends = self.interpreter.depends(name, self.requires_dist)
+        real = ((text, Requirement(text).name) for text in self.interpreter.depends(name, self.requires_dist))
+        depends = tuple(needed if needed in PACKAGING_TOOLS else text for text, needed in real)
         url = self._own_address(link.url)
         return Package(
             "pip", name, str(version), link.filename, "amd", link.sha256, facts.size, url, None, depends
