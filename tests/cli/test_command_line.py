@@ -47,6 +47,13 @@ def test_a_mistyped_command_gets_the_nearest_one(cli):
     assert result.stderr == "error: There is no command 'docter'\nhint: Did you mean `ai-rocm doctor`?\n"
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("uninstall", "ai-rocm remove"), ("activate", "conda activate")]
+)
+def test_another_tools_word_gets_ours_and_not_the_nearest_spelling(cli, typed, meant):
+    assert meant in cli(typed).stderr
+
+
 def test_with_json_a_failure_is_one_document_too(cli):
     result = cli("--json", "--backend", "vulkan")
     assert result.status == 2

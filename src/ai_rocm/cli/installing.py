@@ -145,11 +145,17 @@ class _Install:
         machine = self.request.selection.machine
         if self.lock.backend != "rocm":
             amend_receipt(self.prefix, device_mask=None, fingerprint=None)
-        elif self.needs_sync or self.receipt.fingerprint != fingerprint(machine):
+        # A failed proof may come of a search that timed out, so that is tried again too.
+        elif self.needs_sync or self.receipt.fingerprint != fingerprint(machine) or self._will_prove():
             find_cards(self.prefix, machine, self.out)
 
+    def _will_prove(self) -> bool:
+        return not self.args.no_verify and (
+            not self.receipt.verified or getattr(self.args, "redetect", False)
+        )
+
     def prove(self) -> Report | None:
-        if self.args.no_verify or self.receipt.verified:
+        if not self._will_prove():
             return None
         from ai_rocm.cli.commands.verify import render
         from ai_rocm.doctor.verify import verify
@@ -173,7 +179,10 @@ class _Install:
             self.out.say(f"{self.prefix.name} is ready.", "bold green")
         else:
             self.out.say(f"Nothing to do: {self.prefix.name} already matches its lock.", "bold green")
-        next_steps.show_next_steps(steps, self.request.last_step, self.out, initialised=self.args.init_shell)
+        if not self.args.quiet:
+            next_steps.show_next_steps(
+                steps, self.request.last_step, self.out, initialised=self.args.init_shell
+            )
         return 0
 
 
@@ -196,14 +205,10 @@ def install_lock(args: argparse.Namespace, out: Output, request: Request) -> int
         else plan.work_rows(lock.packages, store.missing(lock.files), _unhashed(lock, store))
     )
     others = other_cards(choice) if request.options != KEEP_LOCK else []
-    out.fields(
-        [
-            *plan.choice_rows(choice, lock),
-            *(("Also", f"{purpose} {options}") for purpose, options in others),
-            *rows,
-        ]
-    )
-    out.say()
+    if args.dry_run or not args.quiet:
+        also = [("Also", f"{purpose} {options}") for purpose, options in others]
+        out.fields([*plan.choice_rows(choice, lock), *also, *rows])
+        out.say()
     paths = safety.path_problems(job.prefix, lock.platform, lock.backend) if job else []
     for notice in (*request.selection.notices, *paths):
         out.warn(notice.message)

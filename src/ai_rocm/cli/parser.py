@@ -44,6 +44,7 @@ GROUPS = {
     "Shell": {"completion": "Print the script for tab completion"},
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
+_SYNONYMS = {"uninstall": "remove", "delete": "remove", "update": "install", "upgrade": "install"}
 
 _CLOSING = """\
 Every command takes --json, -y (--yes), -q (--quiet) and -v (--verbose).
@@ -142,10 +143,12 @@ def parse(arguments: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
     if name not in COMMANDS:
         import difflib
 
-        nearest = difflib.get_close_matches(name, COMMANDS, n=1)
+        nearest = [_SYNONYMS[name]] if name in _SYNONYMS else difflib.get_close_matches(name, COMMANDS, n=1)
         hint = (
             f"Did you mean `ai-rocm {nearest[0]}`?" if nearest else "Run `ai-rocm --help` for the commands."
         )
+        if name in ("activate", "deactivate"):
+            hint = "That is conda's job: `conda activate ai-rocm`, and `conda deactivate`."
         raise BadInput(f"There is no command {name!r}", hint=hint)
     module, parser = command_parser(name)
     return module, parser.parse_args(

@@ -81,7 +81,8 @@ def recovered_state(prefix: Path) -> State:
         raise
     except BadInput:
         if not lock_in(prefix).is_file() and not receipt_path(prefix).is_file():
-            raise
+            message = f"{prefix} is not an environment that ai-rocm made"
+            raise BadInput(message, hint="Nothing was changed. `ai-rocm doctor` can examine it.") from None
     lock = readable_lock(lock_in(prefix))
     if lock is None:
         return State(Receipt("", ""), None)
