@@ -30,6 +30,8 @@ def user_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
     monkeypatch.setenv("AI_ROCM_HOME", str(home / ".ai-rocm"))
+    # Else the toolbox's micromamba would keep a test's environments in the toolbox.
+    monkeypatch.setenv("MAMBA_ROOT_PREFIX", str(home / "micromamba"))
     return home
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.locks import catalog
 from ai_rocm.locks.closure import problems
+from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.locks.model import Lock
-from ai_rocm.locks.solving.interpreter import Interpreter
 from ai_rocm.locks.solving.wheels import extended, resolve
 from support.wheels import wheel
 

@@ -13,9 +13,9 @@ from ai_rocm.layout import PLATFORMS
 from ai_rocm.locks import catalog
 from ai_rocm.locks.closure import conda_closure, intruders, problems, wheel_closure
 from ai_rocm.locks.distributions import distributions, from_conda
+from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.locks.layers import read_layer
 from ai_rocm.locks.model import Package, dumps, parse_lock
-from ai_rocm.locks.solving.interpreter import Interpreter
 from support.paths import CHECKOUT
 
 BACKEND_LAYERS = [

@@ -19,8 +19,8 @@ from ai_rocm.apps.references import Reference
 from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.files import remove_tree
 from ai_rocm.layout import MANAGER_FOLDER, PYTHON_VERSION, home, python_in
+from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.locks.model import Package
-from ai_rocm.locks.solving.interpreter import Interpreter
 from ai_rocm.locks.solving.resolver import Uv
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.processes import run_checked, uv_path

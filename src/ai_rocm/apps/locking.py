@@ -20,9 +20,9 @@ from ai_rocm.errors import AiRocmError
 from ai_rocm.locks import catalog
 from ai_rocm.locks.closure import intruders
 from ai_rocm.locks.distributions import distributions, from_conda
+from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.locks.layers import in_order
 from ai_rocm.locks.model import Lock, Package, normalize
-from ai_rocm.locks.solving.interpreter import Interpreter
 from ai_rocm.locks.solving.resolver import Pick
 from ai_rocm.locks.solving.wheels import is_settled, resolve
 from ai_rocm.progress import SILENT, Progress

@@ -14,8 +14,8 @@ from ai_rocm.apps.references import Reference, is_reference, local_reference, pa
 from ai_rocm.apps.rules import split_words
 from ai_rocm.errors import BadInput
 from ai_rocm.files import MIB, read_text
+from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.locks.model import normalize
-from ai_rocm.locks.solving.interpreter import Interpreter
 from ai_rocm.redact import mask
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url"}

@@ -22,8 +22,8 @@ from ai_rocm.environments import find_environment
 from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.layout import lock_in
 from ai_rocm.locks.hashed import require_hashes
+from ai_rocm.locks.interpreter import GLIBC
 from ai_rocm.locks.model import Lock, write_lock
-from ai_rocm.locks.solving.interpreter import GLIBC
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.prefix.state import changes_to, read_state, readable_lock
 from ai_rocm.settings.saved import save_profile

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from ai_rocm.cli.finding_cards import follow_hardware
 from ai_rocm.cli.installing import add_install_options
-from ai_rocm.cli.options import add_choice_options, user_path, word
+from ai_rocm.cli.options import add_choice_options, filled, user_path, word
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.parser import Parser
 from ai_rocm.errors import AiRocmError, BadInput
@@ -61,12 +62,12 @@ def _add_install(parser: argparse.ArgumentParser) -> None:
         help="read this file in place of the usual ones; repeatable",
     )
     add("--launch", metavar="COMMAND", help='what `app run` starts, such as "main.py --listen"')
-    add("--bundle", metavar="PATH", help="take the packages from this bundle of the app")
+    add("--bundle", type=filled, metavar="PATH", help="take the packages from this bundle of the app")
     add("-o", "--output", type=user_path, metavar="FILE", help="write the lock here, and install nothing")
     add("--redetect", action="store_true", help="choose the backend and the card anew")
     add_install_options(parser)
     where = parser.add_argument_group("Which environment").add_mutually_exclusive_group().add_argument
-    where("-n", "--name", help="by name (default: the app's)")
+    where("-n", "--name", type=filled, help="by name (default: the app's)")
     where("-p", "--prefix", type=user_path, metavar="DIR", help="by folder")
     add_choice_options(parser)
 
@@ -137,6 +138,7 @@ def _run(args: argparse.Namespace, out: Output) -> int:
         out.warn(f"The app starts in {target.checkout}, so it will not find {path}. Give the whole path.")
     # A program that calls main() with arguments of its own expects it to return.
     started_for_this = {"app", "run", args.target} <= set(sys.argv[1:])
+    follow_hardware(prefix, out)
     env = variables_for(prefix, rules)
     return launch(prefix, command, env=env, cwd=target.checkout, replace_process=started_for_this)
 

@@ -19,9 +19,9 @@ from packaging.version import Version
 from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.locks.closure import is_amds
 from ai_rocm.locks.distributions import PACKAGING_TOOLS
+from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.locks.layers import Layer, in_order
 from ai_rocm.locks.model import Package, normalize
-from ai_rocm.locks.solving.interpreter import Interpreter
 from ai_rocm.locks.solving.metadata import Facts, read_facts
 from ai_rocm.locks.solving.specs import ReleaseSpec
 from ai_rocm.progress import Progress

@@ -9,10 +9,10 @@ from ai_rocm.errors import BadInput
 from ai_rocm.files import write_atomic
 from ai_rocm.locks import catalog
 from ai_rocm.locks.closure import is_amds
+from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.locks.layers import Layer, in_order, read_layer
 from ai_rocm.locks.model import Lock, Package
 from ai_rocm.locks.solving.discovery import discover
-from ai_rocm.locks.solving.interpreter import Interpreter
 from ai_rocm.locks.solving.solver import Solver
 from ai_rocm.locks.solving.specs import RELEASE_VERSION, ReleaseSpec, Specs, Wants, read_specs, record_path
 from ai_rocm.progress import SILENT, Progress, counted, human_size

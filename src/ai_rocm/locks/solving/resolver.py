@@ -16,8 +16,8 @@ import tomli_w
 from packaging.pylock import PackageSdist, PackageWheel, Pylock
 
 from ai_rocm.errors import AiRocmError
+from ai_rocm.locks.interpreter import MACOS, Interpreter
 from ai_rocm.locks.model import Package
-from ai_rocm.locks.solving.interpreter import MACOS, Interpreter
 from ai_rocm.processes import run, uv_path
 from ai_rocm.store.sources import Sources
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from ai_rocm.errors import AiRocmError
 from ai_rocm.locks.closure import conda_closure, problems, wheel_closure
 from ai_rocm.locks.distributions import distributions
+from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.locks.layers import Layer, in_order
 from ai_rocm.locks.model import Lock, Package
 from ai_rocm.locks.solving import conda
-from ai_rocm.locks.solving.interpreter import Interpreter
 from ai_rocm.locks.solving.specs import Wants
 from ai_rocm.locks.solving.wheels import resolve
 from ai_rocm.progress import SILENT, Progress
