@@ -119,11 +119,18 @@ def build():
 
 
 class Wine:
-    """One running Windows. Its methods return a `Result`, and fail the test after `timeout` seconds."""
+    """One running Windows. Its methods return a `Result`, and fail the test after `timeout` seconds.
 
-    def __init__(self, scratch, *, network=True):
+    PowerShell needs Wine's mount manager, which makes every stat over twice as slow: `powershell=False`
+    leaves it out.
+    """
+
+    def __init__(self, scratch, *, network=True, powershell=True):
         self.scratch = Path(scratch).resolve()
         self._network = network
+        self._boot = {**_ENVIRONMENT, "SSL_CERT_FILE": _trusted_certificates()}
+        if not powershell:
+            self._boot["WINEDLLOVERRIDES"] += ";mountmgr.sys=d"
 
     def __enter__(self):
         built = build()
@@ -136,7 +143,7 @@ class Wine:
                 *([] if self._network else ["--net"]),
                 *("bash", _SESSION, built, self._work, CHECKOUT, self.scratch, network),
             ],
-            env={**_ENVIRONMENT, "SSL_CERT_FILE": _trusted_certificates()},
+            env=self._boot,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

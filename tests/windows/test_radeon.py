@@ -67,7 +67,7 @@ def test_a_bundle_made_on_linux_installs_with_no_network_for_a_user_whose_name_b
         env = {"AI_ROCM_HOME": str(SHARED_HOME), "AI_ROCM_AMD_MIRROR": index.url, "AI_ROCM_ENVS": str(envs)}
         bundle = ("bundle", "--platform", "win-64", "--gfx", "gfx1201,gfx1100", "-o", tmp_path / "studio.zip")
         run(sys.executable, "-m", "ai_rocm", *bundle, env=os.environ | env).ok()
-    with Wine(tmp_path, network=False) as wine:
+    with Wine(tmp_path, network=False, powershell=False) as wine:
         plug_in(wine, INTEGRATED, REMOVED, RX_7900_XTX)
         user = WindowsUser(wine, "Zoë Müller")
         installed = user.cmd("python studio.zip --no-verify\nexit %ERRORLEVEL%", **HIP).ok()
