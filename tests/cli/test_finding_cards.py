@@ -54,3 +54,12 @@ def test_a_mask_for_a_described_machine_is_not_held_against_this_one(prefix, cli
 def test_activation_says_when_an_environment_is_half_made(prefix, monkeypatch, capfd):
     amend_receipt(prefix, complete=False)
     assert "half-made" in activation(monkeypatch, capfd)
+
+
+def test_a_main_card_that_is_held_alone_is_recorded_and_the_user_is_told(prefix, cli, monkeypatch):
+    amend_receipt(prefix, gfx=("gfx1100", "gfx1036"))
+    for name, value in hip_devices("gfx1036", "gfx1100").items():
+        monkeypatch.setenv(name, value)
+    result = cli("run", *PRINT_MASK).ok()
+    assert result.stdout == "1\n" and "Only one card is in use" in result.stderr
+    assert read_receipt(prefix).card == m.RX_7900_XTX.name

@@ -138,7 +138,7 @@ def test_a_fault_is_found(patient, doctor, monkeypatch, code, word, injure):
         ("risky-variable", "PYTORCH_HIP_ALLOC_CONF", "expandable_segments:True"),
         ("risky-variable", "KMP_DUPLICATE_LIB_OK", "TRUE"),
         ("gpu-hidden", "CUDA_VISIBLE_DEVICES", "-1"),
-        ("wrong-card", "HIP_VISIBLE_DEVICES", "0"),
+        ("mask-overridden", "HIP_VISIBLE_DEVICES", "0"),
     ],
 )
 def test_a_variable_is_found_whether_or_not_the_environment_is_active(
@@ -153,6 +153,43 @@ def test_a_variable_is_found_whether_or_not_the_environment_is_active(
     for variable in active.keys() - os.environ.keys():
         monkeypatch.setenv(variable, active[variable])
     assert doctor(patient) == found
+
+
+@pytest.mark.parametrize(
+    ("platform", "variables", "expected"),
+    [
+        ("linux-64", {"HIP_VISIBLE_DEVICES": "1"}, ["gpu-hidden"]),
+        ("linux-64", {"HIP_VISIBLE_DEVICES": "none"}, ["gpu-hidden"]),
+        ("linux-64", {"ROCR_VISIBLE_DEVICES": "-1"}, ["gpu-hidden"]),
+        ("linux-64", {"ROCR_VISIBLE_DEVICES": ""}, ["gpu-hidden"]),
+        ("linux-64", {"ROCR_VISIBLE_DEVICES": "0", "CUDA_VISIBLE_DEVICES": "1"}, ["gpu-hidden"]),
+        ("linux-64", {"HIP_VISIBLE_DEVICES": "0,1", "CUDA_VISIBLE_DEVICES": "-1"}, []),
+        ("linux-64", {"ROCR_VISIBLE_DEVICES": "GPU-0123"}, []),
+        ("linux-64", {"HIP_VISIBLE_DEVICES": ""}, []),
+        ("win-64", {"HIP_VISIBLE_DEVICES": "1"}, ["gpu-perhaps-hidden"]),
+        ("win-64", {"ROCR_VISIBLE_DEVICES": "-1"}, []),
+        ("win-64", {"KMP_DUPLICATE_LIB_OK": "FALSE"}, []),
+    ],
+)
+def test_variables_are_read_as_their_libraries_read_them(
+    short_folder, doctor, monkeypatch, platform, variables, expected
+):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert list(doctor(Patient(short_folder, platform))) == expected
+
+
+def test_amds_unnumbered_release_is_neither_placeholders_nor_a_mixture(patient):
+    versions = dict.fromkeys(["rocm", "rocm-sdk-core", "rocm-sdk-libraries-custom"], "0.1.dev0")
+    versions["torch"] = "2.9.0+rocmsdk20251116"
+    wheels = {name: Installed(version, patient.site / "absent") for name, version in versions.items()}
+    subject = read_subject(patient.prefix)._replace(wheels=wheels, lock=None)
+    assert list(check_packages(subject, "rocm", (), {})) == []
+
+
+def test_a_log_from_a_python_without_torch_does_not_blame_a_sound_environment(patient, doctor, tmp_path):
+    log = put(tmp_path / "app.log", "ModuleNotFoundError: No module named 'torch'")
+    assert list(doctor(patient, "--log", log)) == ["other-python"]
 
 
 def test_hooks_that_did_not_run_are_found(patient, doctor, monkeypatch):

@@ -34,7 +34,8 @@ SAMPLES = {
     "directml-mask-overflow": "RuntimeError: value cannot be converted to type uint8_t without overflow",
     "directml-uses-cpu": "'aten::lerp' is not currently supported on the DML backend and will fall back",
     "guard-refused": "    The user requested (constraint) torch==2.13.0+rocm10.0.0",
-    "torch-missing": "ModuleNotFoundError: No module named 'torch'",
+    "c-compiler-missing": "RuntimeError: Failed to find C compiler. Please specify via CC",
+    "other-python": "ModuleNotFoundError: No module named 'torch'",
     "torch-replaced": "AssertionError: Torch not compiled with CUDA enabled",
     "rocm-package-missing": "ModuleNotFoundError: No module named 'rocm_sdk'",
     "two-openmp-runtimes": "OMP: Error #15: Initializing libiomp5md.dll, but found libomp140",
@@ -94,3 +95,8 @@ def test_the_catalogue_has_exactly_the_codes_that_the_source_can_give():
     assert [
         code for code, entry in catalogue().items() if "signs" not in entry and f'"{code}"' not in source
     ] == []
+
+
+@pytest.mark.parametrize("code", ["wheels-for-another-card", "no-kernel-for-card", "wrong-card"])
+def test_a_remedy_that_promises_a_new_choice_forgets_the_old_one(code):
+    assert "`ai-rocm install --redetect`" in catalogue()[code]["remedy"]

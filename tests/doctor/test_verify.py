@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ai_rocm.doctor.trials import run_trials
+from ai_rocm.doctor.trials import Trial, run_trials
 from ai_rocm.doctor.verify import FULL, verify
 from ai_rocm.layout import python_in, site_packages_in
 from ai_rocm.progress import SILENT
@@ -229,6 +229,23 @@ def test_directml_with_no_device_is_a_clear_finding(posing, inject):
 
 @network
 @pytest.mark.slow
+def test_directml_must_use_the_chosen_card_and_the_remedy_makes_it(posing, inject, cli):
+    adapters = """
+        import torch
+        device_count, default_device = lambda: 2, lambda: 0
+        device_name, device = ["Iris\\0", "RX 580\\0"].__getitem__, lambda index: torch.device("cpu")
+    """
+    inject("", torch_directml=adapters)
+    report = verify(prefix := posing("directml", card="RX 580"), quick=True)
+    assert (report.passed, codes(report)) == (False, ["wrong-directml-card"])
+    assert report.findings[0].evidence[0].endswith("RX 580 is number 1")
+    cli("config", "set", "AI_ROCM_DIRECTML_DEVICES", "1", "-p", prefix).ok()
+    report = verify(prefix, quick=True)
+    assert (report.passed, report.device) == (True, "RX 580")
+
+
+@network
+@pytest.mark.slow
 def test_directml_is_never_given_bfloat16(posing, inject):
     adapter = """
         import torch
@@ -245,6 +262,7 @@ def test_directml_is_never_given_bfloat16(posing, inject):
     ("source", "expected"),
     [
         ("raise OSError('[WinError 4551] Une strat\\xe9gie a bloqu\\xe9 ce fichier')", ["dll-blocked"]),
+        ("raise ImportError(\"No module named 'torch'\")", ["torch-missing"]),
         ("raise ImportError('something new')", ["torch-import-failed"]),
         ("import os; print('no line end', end='', flush=True); os._exit(3)", ["check-crashed"]),
     ],
@@ -261,3 +279,43 @@ def test_a_hang_while_loading_is_a_finding(empty):
 
 def test_a_missing_python_is_a_finding(tmp_path):
     assert codes(verify(tmp_path)) == ["python-broken"]
+
+
+@pytest.fixture
+def judged(tmp_path, monkeypatch, cli):
+    """`ai-rocm verify` on made-up results of a GPU, in an environment for gfx1100 and gfx1036."""
+
+    def run(gfx, *trials, card="RX 7900 XTX"):
+        facts = {"name": "Radeon", "gfx": gfx, "torch": "2.13.0", "memory_bytes": 24 * 2**30}
+        results = [Trial("device", "passed", facts=facts), *trials]
+        monkeypatch.setattr("ai_rocm.doctor.verify.run_trials", lambda *_, **__: results)
+        write_receipt(tmp_path, Receipt("linux-64", "rocm", True, gfx=("gfx1100", "gfx1036"), card=card))
+        return cli("verify", "-p", tmp_path)
+
+    return run
+
+
+def test_with_several_targets_only_the_main_card_passes(judged):
+    assert "24 GiB" in judged("gfx1100").ok().stdout
+    result = judged("gfx1036")
+    assert result.status == 1 and "[wrong-card]" in result.stdout and "correctly" not in result.stdout
+
+
+def test_a_lock_for_several_machines_passes_on_one_that_lacks_its_first_target(judged):
+    assert [judged(gfx, card=None).status for gfx in ("gfx1036", "gfx1201")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "detail", "code"),
+    [
+        ("triton", "RuntimeError: Failed to find C compiler.", "c-compiler-missing"),
+        ("bitsandbytes float16", "RuntimeError: something new", "extra-failed"),
+    ],
+)
+def test_a_failed_extra_does_not_send_a_working_gpu_to_a_slower_backend(judged, name, detail, code):
+    extra = Trial(name, "failed", detail, "check-raised")
+    result = judged("gfx1100", extra)
+    assert result.status == 1 and f"[{code}]" in result.stdout
+    assert "computes correctly" in result.stdout and "--backend" not in result.stdout
+    both = judged("gfx1100", extra._replace(name="training"), extra).stdout
+    assert "computes correctly" not in both and "--backend" in both

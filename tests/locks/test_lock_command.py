@@ -46,7 +46,7 @@ def wheels(*stacks):
 def test_the_shipped_locks_fit_their_specs_and_relock_to_the_same_bytes(cli, envs, monkeypatch):
     monkeypatch.setenv("CONDA_CHANNEL_ALIAS", "http://127.0.0.1:9")
     before = snapshot(envs)
-    assert cli("lock", "--check").ok().stdout == "The locks fit their specs.\n"
+    assert cli("lock", "--check").ok().stdout.split() == f"The locks in {envs} fit their specs.".split()
     assert cli("lock", "--json").ok().json == {"changed": []}
     assert snapshot(envs) == before
 

@@ -34,7 +34,7 @@ def test_the_table_is_whole_and_each_target_has_one_architecture():
     assert len({chip.device_id for chip in chips}) >= 202
     for chip in chips:
         assert TARGET.fullmatch(chip.gfx)
-        assert set(chip.flags) <= {"integrated", "wsl", "disputed"}
+        assert set(chip.flags) <= {"integrated", "wsl", "disputed", "wrong-gradients"}
         assert gpus.architecture_of(chip.gfx) == chip.architecture
         assert gpus.target_of(Gpu("", "1002", chip.device_id, chip.revision or "01")) == chip.gfx
 
@@ -129,7 +129,7 @@ def test_asking_for_rocm_takes_the_best_card_that_has_it():
 @pytest.mark.parametrize(
     ("cards", "wishes", "options"),
     [
-        ([m.RAPHAEL, m.RX_7900_XTX], {}, ["--gfx gfx1100 --gfx gfx1036"]),
+        ([m.RAPHAEL, m.RX_7900_XTX], {}, []),
         ([m.RX_7900_XTX, m.RX_7900_XTX], {}, []),
         ([m.RX_9070_XT, m.RX_7900_XTX], {"rocm": "7.2.1"}, ["--gfx gfx1100 --gfx gfx1201 --rocm 7.2.1"]),
         ([m.RAPHAEL, m.RTX_4090], {}, ["--gfx gfx1036"]),
@@ -152,6 +152,10 @@ def test_other_cards_come_with_the_whole_line_that_uses_them(cards, wishes, opti
         ("win-64", [m.UNKNOWN], {"backend": "rocm"}, "Name the target with --gfx"),
         ("win-64", [], {"backend": "cpu", "gfx": ["gfx1100"]}, "--gfx is for ROCm"),
         ("win-64", [], {"gfx": ["rx", "7900", "xtx"]}, "Did you mean --gfx gfx1100?"),
+        ("win-64", [], {"gfx": ["7900xtx"]}, "Did you mean --gfx gfx1100?"),
+        ("win-64", [], {"gfx": ["rx9070-xt"]}, "Did you mean --gfx gfx1201?"),
+        ("win-64", [], {"gfx": ["gfx1201", "1100"]}, "Did you mean --gfx gfx1100?"),
+        ("win-64", [], {"gfx": ["gfx", "1100"]}, "Did you mean --gfx gfx1100?"),
     ],
 )
 def test_a_missing_combination_is_refused_with_those_that_exist(platform, cards, wishes, said):

@@ -80,10 +80,25 @@ def test_nothing_is_tried_where_hip_can_list_no_other_gpu(search, cards, wishes)
     assert search(cards, ["gfx1100"], **wishes) == (None, [])
 
 
-def test_several_chosen_cards_are_all_kept_with_the_main_one_first(search):
+def test_several_chosen_cards_are_all_kept_where_the_main_one_then_comes_first(search):
     cards, listed = [*DESKTOP, m.RX_9070_XT], ["gfx1100", "gfx1036", "gfx1201"]
-    assert search(cards, listed, gfx=["gfx1201", "gfx1100"])[0] == "2,0"
+    assert search(cards, listed, gfx=["gfx1100", "gfx1201"])[0] == "0,2"
     assert search([*DESKTOP, m.RX_7900_XTX], ["gfx1100", "gfx1036", "gfx1100"])[0] == "0,2"
+
+
+def test_the_main_card_is_held_alone_unless_the_mask_can_put_it_first(search):
+    wishes = ([m.RX_7900_XTX, m.RX_9070_XT], ["gfx1100", "gfx1201"])
+    assert search(*wishes, gfx=["gfx1201", "gfx1100"])[0] == "1"
+    # As HIP does on Linux.
+    reorder = (
+        "import json; name = 'STAND_IN_HIP_DEVICES'\n"
+        "if mask == '1,0': os.environ[name] = json.dumps(json.loads(os.environ[name])[::-1])"
+    )
+    assert search(*wishes, gfx=["gfx1201", "gfx1100"], mischief=reorder)[0] == "1,0"
+
+
+def test_no_mask_makes_a_lesser_card_pass_for_the_main_one(search):
+    assert search([*DESKTOP, m.RX_9070_XT], ["gfx1036", "gfx1100"], gfx=["gfx1201", "gfx1100"])[0] is None
 
 
 def test_cards_that_fail_together_leave_the_main_one(search):

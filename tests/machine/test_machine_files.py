@@ -95,10 +95,17 @@ def test_detects_json_output_serves_as_a_machine_file(cli, tmp_path):
     assert [set(warning) for warning in first.json["warnings"]] == [{"code", "message"}] * 2
 
 
-def test_detect_marks_the_card_and_prints_the_line_that_adds_the_other(cli):
+def test_detect_marks_the_card_and_offers_no_integrated_gpu_beside_it(cli):
     shown = cli("detect", "--machine", DESKTOP).ok().stdout
-    assert "  * AMD Radeon RX 9070 XT\n      gfx1201 (RDNA4), 16 GB" in shown
-    assert "ai-rocm install --gfx gfx1201 --gfx gfx1036\n" in shown
+    assert "  * AMD Radeon RX 9070 XT\n      gfx1201 (RDNA4), 16 GiB" in shown
+    assert "as well" not in shown
+
+
+def test_detect_prints_the_line_that_adds_a_second_card(cli, tmp_path):
+    (file := tmp_path / "two.json").write_text(
+        json.dumps(Machine("win-64", (m.RX_9070_XT, m.RX_6600)).to_json())
+    )
+    assert "ai-rocm install --gfx gfx1201 --gfx gfx1032\n" in cli("detect", "--machine", file).ok().stdout
 
 
 def test_another_platform_does_not_get_this_machines_cards():

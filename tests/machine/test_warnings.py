@@ -2,7 +2,8 @@ import pytest
 
 from ai_rocm.cli.parser import parse
 from ai_rocm.cli.selection import select
-from ai_rocm.machine.drivers import is_too_old
+from ai_rocm.locks import catalog
+from ai_rocm.machine.drivers import CUDA, is_too_old
 from ai_rocm.machine.model import GPU_PROBLEMS, MACHINE_PROBLEMS, Gpu, Machine
 from support import machines as m
 
@@ -106,3 +107,35 @@ def test_an_nvidia_owner_on_windows_hears_of_the_cuda_build():
 def test_a_target_that_no_card_has_is_flagged_unless_there_is_no_gpu_at_all():
     assert list(warned(windows(m.RX_6600), "--gfx", "gfx1030")) == ["no-such-card"]
     assert warned(windows(), "--gfx", "gfx1030") == {}
+
+
+@pytest.mark.parametrize(
+    ("driver", "old"),
+    [
+        ("535.183.01", True),
+        ("580.65.06", False),
+        ("32.0.15.7700", True),
+        ("32.0.15.8088", False),
+        ("6.14.0", False),
+        (None, False),
+    ],
+)
+def test_an_nvidia_driver_too_old_for_the_locks_cuda_is_named_also_in_wsl(driver, old):
+    machine = Machine("linux-64", (m.RTX_4090._replace(driver=driver),))
+    assert list(warned(machine)) == ["driver-old"] * old
+    assert warned(machine, "--backend", "cpu") == {}
+
+
+def test_the_least_nvidia_driver_is_that_of_the_cuda_which_is_locked():
+    versions = {package.name: package.version for package in catalog.compose("linux-64", "cuda").packages}
+    assert versions["cuda-toolkit"].startswith(f"{CUDA}.")
+
+
+def test_the_steam_deck_hears_of_wrong_gradients_only_on_rocm():
+    deck = Machine("linux-64", (Gpu("AMD Custom GPU 0405", "1002", "163f"),))
+    assert list(warned(deck)) == ["wrong-gradients"]
+    assert warned(deck, "--backend", "cpu") == {}
+
+
+def test_an_override_for_an_absent_card_says_how_to_forget_a_remembered_one():
+    assert "install --redetect" in warned(windows(m.RX_6600), "--gfx", "gfx1030")["no-such-card"]

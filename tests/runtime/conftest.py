@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from ai_rocm.runtime import backends, masks
+from ai_rocm.runtime import backends
+from ai_rocm.settings import masks
 from support import mock_torch
 
 

@@ -74,6 +74,7 @@ def test_a_gpu_environment_that_cannot_use_its_gpu_is_no_success(cli, mock_envir
 
 
 def test_an_environment_without_python_points_to_repair(cli, tmp_path):
+    write_receipt(tmp_path, Receipt("linux-64", "cpu"))
     result = cli("demo", "--prefix", tmp_path)
     assert result.status == 1 and "ai-rocm repair" in result.stderr
 
@@ -83,3 +84,13 @@ def test_an_environment_without_python_points_to_repair(cli, tmp_path):
 )
 def test_bad_arguments_are_bad_input(cli, arguments):
     assert cli("demo", *arguments).status == 2
+
+
+@pytest.mark.parametrize("demo", ["tensor", "generate"])
+def test_an_environment_without_our_package_points_to_verify(cli, tmp_path, demo):
+    result = cli("demo", demo, "--prefix", tmp_path)
+    assert result.status == 2 and "ai-rocm verify" in result.stderr
+
+
+def test_the_help_shows_the_demos_name_as_optional(cli):
+    assert "[OPTIONS] [DEMO]" in cli("demo", "--help").ok().stdout

@@ -4,7 +4,7 @@ import pytest
 
 from support.mock_torch import GIB
 from support.model_configs import LLAMA_8B
-from support.paths import MACHINES
+from support.paths import CHECKOUT, MACHINES
 
 
 @pytest.fixture
@@ -86,3 +86,55 @@ def test_doubts_are_warnings(estimate, code, facts):
 def test_bad_options_are_bad_input(estimate, options):
     result = estimate(*options.split())
     assert result.status == 2 and options.split()[0].lstrip("-") in result.stderr
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "m.GGUF"])
+def test_weights_are_never_read_as_a_config(cli, tmp_path, name):
+    (tmp_path / name).write_bytes(bytes(range(256)))
+    options = ("estimate", tmp_path / name, "--machine", MACHINES / "no-gpu.json")
+    refused = cli(*options)
+    assert refused.status == 2 and "language models" in refused.stderr and "editor" not in refused.stderr
+    (tmp_path / "config.json").write_text(json.dumps(LLAMA_8B))
+    assert cli(*options, "--json").ok().json["model_type"] == "llama"
+
+
+def test_a_diffusion_models_folder_is_refused_as_that(cli, tmp_path):
+    (tmp_path / "model_index.json").write_text("{}")
+    result = cli("estimate", tmp_path, "--machine", MACHINES / "no-gpu.json")
+    assert result.status == 2 and "diffusion model" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "tail", ["", "/", "/tree/main", "/blob/main/config.json", "?library=peft", "/discussions"]
+)
+def test_the_address_of_any_of_a_models_pages_names_the_model(cli, monkeypatch, tail):
+    asked = []
+    monkeypatch.setattr("ai_rocm.runtime.hub.read_config", lambda name: asked.append(name) or LLAMA_8B)
+    cli("estimate", f"https://huggingface.co/org/model{tail}", "--machine", MACHINES / "no-gpu.json").ok()
+    assert asked == ["org/model"]
+
+
+@pytest.mark.parametrize(
+    ("platform", "options", "warned"),
+    [
+        ("win-64", "--method qlora --vram 64", True),
+        ("win-64", "--vram 8", True),  # Only the suggestions are quantized.
+        ("win-64", "--vram 64", False),
+        ("linux-64", "--method qlora --vram 64", False),
+    ],
+)
+def test_quantizing_comes_with_a_warning_where_bitsandbytes_does_not_list_the_card(
+    estimate, platform, options, warned
+):
+    found = estimate("--platform", platform, *options.split(), "--json", machine="780m").ok().json
+    assert [notice["code"] for notice in found["warnings"]] == ["quantization-unlisted"] * warned
+
+
+def test_the_manual_shows_what_its_example_prints(cli, tmp_path, monkeypatch):
+    page = (CHECKOUT / "docs" / "python-api.md").read_text(encoding="utf-8")
+    command, _, printed = page.partition("$ ai-rocm estimate ")[2].partition("```")[0].partition("\n")
+    (folder := tmp_path / command.split()[0]).mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps(LLAMA_8B))
+    monkeypatch.chdir(tmp_path)
+    result = cli("estimate", *command.split(), "--machine", MACHINES / "igpu-then-9070xt.json")
+    assert result.ok().stdout.split() == printed.split()

@@ -205,3 +205,15 @@ def test_format_1_is_still_read(cli, prefix):
     assert result["warnings"] == []
     assert result["set"]["PYTORCH_TUNABLEOP_FILENAME"] == str(prefix / "var" / "tunable.csv")
     assert saved.amd_mirror() == "https://mirror.example.com"
+
+
+def test_a_saved_override_is_held_to_the_rule_for_an_inherited_one(cli, prefix, tmp_path):
+    name = "HSA_OVERRIDE_GFX_VERSION"
+    assert cli("config", "set", name, "10.3.0").status == 2
+    save(prefix, **{name: "10.3.0"})
+    assert name not in environment_for(prefix)
+    assert f"config unset {name}" in " ".join(cli("config").ok().stderr.split())
+    posing = rocm_prefix(tmp_path / "posing", "gfx1030", options=("--gfx=gfx1030",))
+    assert cli("config", "set", name, "11.0.0", "-p", posing).status == 2
+    cli("config", "set", name, "10.3.0", "-p", posing).ok()
+    assert environment_for(posing)[name] == "10.3.0"

@@ -98,7 +98,8 @@ def command_parser(name: str) -> tuple[ModuleType, Parser]:
     parser = Parser(prog=f"ai-rocm {name}", description=f"{COMMANDS[name]}.", epilog=f"Examples:{examples}")
     module.add_arguments(parser)
     positionals = (action for action in parser._actions if not action.option_strings)
-    shown = [str(action.metavar or action.dest.upper()) for action in positionals]
+    named = ((str(action.metavar or action.dest.upper()), action.nargs) for action in positionals)
+    shown = [f"[{name}]" if nargs == "?" else name for name, nargs in named]
     parser.usage = parser.usage or " ".join(["%(prog)s [OPTIONS]", *shown])
     return module, parser
 

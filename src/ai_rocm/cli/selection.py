@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ai_rocm.errors import AiRocmError, BadInput, Notice
 from ai_rocm.locks import catalog
 from ai_rocm.machine.choice import BACKEND_NAMES, Choice, Offer, backends_for, choose
-from ai_rocm.machine.gpus import target_of
+from ai_rocm.machine.gpus import is_integrated, target_of
 from ai_rocm.machine.model import Machine, read_machine
 from ai_rocm.machine.probe import current_platform, probe
 from ai_rocm.machine.warnings import warnings_for
@@ -77,6 +77,8 @@ def other_cards(choice: Choice) -> list[tuple[str, str]]:
     for gpu in choice.others:
         backend, target = backends_for(gpu, choice.platform, offer)[0], str(target_of(gpu))
         if backend == "rocm":
+            if choice.targets and is_integrated(gpu):
+                continue  # Beside a card it adds little, and programs may take it for the main one.
             together = choice.targets and offer.release_for([*choice.targets, target])
             options = " ".join(f"--gfx {name}" for name in [*(choice.targets if together else ()), target])
             if together and choice.rocm != together and target in offer.releases[str(choice.rocm)]:

@@ -20,6 +20,7 @@ from ai_rocm.machine.model import AMD, Machine
 from ai_rocm.prefix.guard import guard_faults
 from ai_rocm.prefix.integration import stale_files
 from ai_rocm.prefix.safety import path_problems, refuse_hookless
+from ai_rocm.settings.facts import serves
 from ai_rocm.settings.journal import ACTIVE
 
 
@@ -68,7 +69,7 @@ def _fit(subject: Subject, machine: Machine, best: Choice) -> Iterator[Finding]:
         if "probe-failed" not in machine.problems:
             seen = ", ".join(gpu.name for gpu in machine.gpus) or "no adapter"
             yield finding("no-gpu", f"the backend is {subject.backend}; this machine has {seen}")
-    elif subject.gfx and not any(target is None or subject.serves(target) for target in targets):
+    elif subject.gfx and not any(target is None or serves(subject.gfx, target) for target in targets):
         here = (f"{gpu.name} is {target}" for gpu, target in zip(cards, targets, strict=True))
         yield finding("wheels-for-another-card", f"installed: {', '.join(subject.gfx)}", *here)
     elif subject.receipt and subject.receipt.fingerprint not in (None, fingerprint(machine)):
@@ -99,7 +100,7 @@ def _environment(subject: Subject, machine: Machine, best: Choice, deep: bool) -
     yield from check_libraries(subject)
     yield from _fit(subject, machine, best)
     yield from _place(subject)
-    yield from check_variables(subject, variables)
+    yield from check_variables(subject, machine, variables)
     yield from check_miopen(subject, variables) if subject.backend == "rocm" else ()
 
 

@@ -17,6 +17,8 @@ from ai_rocm.progress import counted
 
 _BUILD_NAMES = {"rocm": "ROCm", "cuda": "CUDA", "cpu": "CPU"}
 _ROCM = re.compile(r"rocm|rocm-sdk-.+|amd-torch(vision)?-device-.+")
+# The version of every SDK package in AMD's ROCm 7.1.1 for Windows.
+_UNNUMBERED = "0.1.dev0"
 
 
 def _text(path: Path) -> str:
@@ -63,7 +65,7 @@ def _shadows(subject: Subject, variables: Mapping[str, str]) -> Iterator[Finding
 
 
 def _is_placeholder(name: str, found: Installed) -> bool:
-    if not _ROCM.fullmatch(name):
+    if not _ROCM.fullmatch(name) or found.version == _UNNUMBERED:
         return False
     return found.version.startswith("0.") if name.startswith("rocm") else "+" not in found.version
 
@@ -71,7 +73,7 @@ def _is_placeholder(name: str, found: Installed) -> bool:
 def _release_of(name: str, version: str) -> str | None:
     """rocm-bootstrap and PyPI's triton-windows belong to none."""
     if name.startswith("rocm") and _ROCM.fullmatch(name):
-        return re.sub(r"\.post\d+", "", version)
+        return None if version == _UNNUMBERED else re.sub(r"\.post\d+", "", version)
     found = re.search(r"\+.*rocm(\d+\.\d+.*?)(\.post\d+)?$", version)
     return found[1] if found and GUARDED.fullmatch(name) else None
 

@@ -35,10 +35,6 @@ class Subject(NamedTuple):
         """Our conda packages bring the hooks to environments that we did not make."""
         return self.ours or any(self.prefix.glob("etc/conda/activate.d/ai-rocm.*"))
 
-    def serves(self, target: str) -> bool:
-        # Older releases have a wheel for each family, such as gfx110x.
-        return not self.gfx or target.startswith(tuple(gfx.rstrip("x") for gfx in self.gfx))
-
     def variables(self) -> dict[str, str]:
         """Those of a program that the user starts in it."""
         return environment_for(self.prefix) if self.hooked else dict(os.environ)

@@ -3,30 +3,45 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 
 from ai_rocm.doctor.findings import Finding, finding, from_notice
 from ai_rocm.doctor.subject import Subject
+from ai_rocm.machine.gpus import is_real
+from ai_rocm.machine.model import AMD, NVIDIA, Machine
+from ai_rocm.progress import counted
+from ai_rocm.settings import masks
 from ai_rocm.settings.activation import plan_for
 from ai_rocm.settings.facts import facts_for
 from ai_rocm.settings.journal import users_own
 from ai_rocm.settings.registry import variables as registry
 
+_VENDORS = {"rocm": AMD, "cuda": NVIDIA}
+# As the OpenMP runtime reads a switch.
+_TRUE = re.compile(r"1|on|enabled|y(es?)?|\.?t(r(ue?)?)?\.?", re.IGNORECASE)
 
-def _masks(subject: Subject, variables: Mapping[str, str]) -> Iterator[Finding]:
+
+def _masks(subject: Subject, machine: Machine, variables: Mapping[str, str]) -> Iterator[Finding]:
+    backend, windows = subject.backend, subject.platform == "win-64"
+    listed = masks.listed_ids(backend, variables, windows=windows)
     ours = subject.receipt.device_mask if subject.receipt else None
-    names = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES") if subject.backend == "rocm" else ()
-    # HIP reads the second only where the first is not set.
-    name = next((name for name in names if name in variables), None)
-    if name is None:
+    # Our own mask was found by trying, so it is right even where it counts past the machine's cards.
+    if listed is None or (ours and listed == masks.listed_ids(backend, {masks.HIP: ours}, windows=windows)):
         return
-    if (value := variables[name].strip()) in ("", "-1"):
-        yield finding("gpu-hidden", f"{name}={value}")
-    elif ours and value != ours:
-        yield finding("wrong-card", f"{name}={value} is set, and the chosen card is number {ours}")
+    shown = " and ".join(map("=".join, masks.in_force(backend, variables, windows=windows).items()))
+    vendor = _VENDORS.get(backend)
+    count = sum(gpu.vendor_id == vendor if vendor else is_real(gpu) for gpu in machine.gpus)
+    if not listed:
+        yield finding("gpu-hidden", shown)
+    elif isinstance(listed[0], int) and listed[0] >= count > 0:
+        evidence = f"{shown}, but numbers start at 0 and this machine has {counted(count, 'such GPU')}"
+        yield finding("gpu-perhaps-hidden" if windows else "gpu-hidden", evidence)
+    elif ours:
+        yield finding("mask-overridden", f"{shown} is set, and the chosen card is number {ours}")
 
 
-def check_variables(subject: Subject, variables: Mapping[str, str]) -> Iterator[Finding]:
+def check_variables(subject: Subject, machine: Machine, variables: Mapping[str, str]) -> Iterator[Finding]:
     """`variables` are those of a program in the environment."""
     own = users_own(os.environ)
     plan = plan_for(facts_for(subject.prefix))
@@ -41,10 +56,10 @@ def check_variables(subject: Subject, variables: Mapping[str, str]) -> Iterator[
                 yield finding("harmful-variable", f"{name}={own[name]}: {reason}")
     for notice in plan.cautions:
         yield finding(notice.code, notice.message.removesuffix(" Unset it unless you mean it."))
-    if value := variables.get("KMP_DUPLICATE_LIB_OK"):
+    if _TRUE.fullmatch(value := variables.get("KMP_DUPLICATE_LIB_OK", "").strip()):
         yield finding(
             "risky-variable", f"KMP_DUPLICATE_LIB_OK={value} can hide a clash that gives wrong results."
         )
     # A damaged receipt has its own finding.
     yield from (from_notice(notice) for notice in plan.problems if notice.code != "receipt-broken")
-    yield from _masks(subject, variables)
+    yield from _masks(subject, machine, variables)

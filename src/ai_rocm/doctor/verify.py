@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from ai_rocm.doctor.subject import Subject, read_subject
 from ai_rocm.doctor.trials import Trial, run_trials
 from ai_rocm.progress import SILENT, Progress
 from ai_rocm.settings.activation import environment_for
+from ai_rocm.settings.facts import serves
 
 # A matmul alone never reaches MIOpen.
 QUICK = ("matmul float32", "convolution float32", "batch-norm float32")
@@ -30,8 +31,14 @@ FULL = (
     "distributed",
     "speed",
 )
+# Libraries beside torch's own operations, which most programs do without.
+EXTRAS = ("triton", "bitsandbytes", "distributed")
 # For each check. A first import reads gigabytes past a virus scanner, and MIOpen compiles for minutes.
 TIMEOUT = 600.0
+
+
+def _check_of(trial: Trial) -> str:
+    return trial.name.partition(" ")[0]
 
 
 class Report(NamedTuple):
@@ -44,6 +51,12 @@ class Report(NamedTuple):
     @property
     def passed(self) -> bool:
         return not any(trial.code for trial in self.trials)
+
+    @property
+    def failed_extras(self) -> list[str]:
+        """Empty unless nothing else failed."""
+        failed = [_check_of(trial) for trial in self.trials if trial.code]
+        return failed if set(failed) <= set(EXTRAS) else []
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -74,23 +87,33 @@ def _diagnose(trial: Trial) -> Iterator[Finding]:
         yield from (found for found in known if found.severity == "warning")
         return
     # A known error says more than that the check raised one.
-    yield from known
+    # This is the environment's own Python, so no other can be to blame.
+    yield from (
+        finding("torch-missing", *found.evidence) if found.code == "other-python" else found
+        for found in known
+    )
     summary = f"{trial.name}: {trial.detail.strip().splitlines()[0]}"
     if trial.outcome == "failed" and known and trial.code in ("check-raised", "torch-import-failed"):
         return
     printed = (
         [] if trial.outcome == "failed" else [line for line in trial.output.splitlines() if line.strip()]
     )
-    yield finding(trial.code, summary, *(line.strip()[:200] for line in printed[:3]))
+    code = "extra-failed" if _check_of(trial) in EXTRAS else trial.code
+    yield finding(code, summary, *(line.strip()[:200] for line in printed[:3]))
 
 
-def _other_card(subject: Subject, trials: Sequence[Trial]) -> Iterator[Finding]:
-    facts = trials[0].facts
-    if "gfx" in facts and not subject.serves(facts["gfx"]):
-        wanted = ", ".join(subject.gfx)
-        yield finding(
-            "wrong-card", f"torch uses {facts['name']} ({facts['gfx']}); the packages serve {wanted}"
-        )
+def _other_card(subject: Subject, facts: Mapping[str, Any]) -> Iterator[Trial]:
+    """Right results prove nothing where they come from another GPU than the chosen one."""
+    chosen = subject.receipt.card if subject.receipt else None
+    # A lock can serve several machines, and one that lacks its first target has no main card.
+    wanted = subject.gfx[:1] if chosen else subject.gfx
+    if "gfx" in facts and not serves(wanted, facts["gfx"]):
+        detail = f"torch uses {facts['name']} ({facts['gfx']}), not {' or '.join(wanted)}"
+        yield Trial("chosen card", "failed", detail, code="wrong-card")
+    # A name that DirectML does not list may only be spelt otherwise there.
+    elif chosen in facts.get("adapters", ()) and facts.get("name") not in (None, chosen):
+        detail = f"DirectML uses {facts['name']}; {chosen} is number {facts['adapters'].index(chosen)}"
+        yield Trial("chosen card", "failed", detail, code="wrong-directml-card")
 
 
 def _fallback(subject: Subject) -> str | None:
@@ -116,6 +139,7 @@ def verify(
         resume=not quick,
         progress=progress,
     )
-    findings = [*(found for trial in trials for found in _diagnose(trial)), *_other_card(subject, trials)]
+    trials += _other_card(subject, trials[0].facts)
+    findings = [found for trial in trials for found in _diagnose(trial)]
     report = Report(subject.backend, quick, tuple(trials), merged(findings, locked=subject.ours), None)
-    return report if report.passed else report._replace(fallback=_fallback(subject))
+    return report if report.passed or report.failed_extras else report._replace(fallback=_fallback(subject))

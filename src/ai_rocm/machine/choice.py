@@ -135,13 +135,19 @@ def _existing(offer: Offer) -> list[str]:
     return [line for text in listed for line in textwrap.wrap(text, 76, subsequent_indent="  ")]
 
 
+def _meant(typed: str, built: Sequence[str]) -> str | None:
+    """The target behind a card's name or a target's bare number."""
+    spelt = f"gfx{typed.removeprefix('gfx').lstrip('-_')}"
+    return spelt if spelt in built else target_by_name(typed)
+
+
 def _no_lock(targets: Sequence[str], rocm: str | None, platform: str, offer: Offer) -> BadInput:
     built = offer.releases[rocm] if rocm else [gfx for listed in offer.releases.values() for gfx in listed]
     lacking = [target for target in targets if target not in built]
     what = ", ".join(lacking) if lacking else f"{' and '.join(targets)} together"
     if other := offer.release_for(targets):
         hint = f"Use --rocm {other}, or leave --rocm out."
-    elif meant := target_by_name(" ".join(targets)):
+    elif meant := _meant("".join(lacking), built):
         hint = f"Did you mean --gfx {meant}?"
     else:
         hint = (

@@ -1,4 +1,4 @@
-"""Whether AMD's Windows driver is new enough. Its numbers differ by branch, so one minimum would be wrong."""
+"""Whether a driver is new enough. AMD's numbers differ by branch, so one minimum would be wrong there."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import re
 
 from ai_rocm.machine.tables import read_rows
 
+# The CUDA of our lock, and its least driver: NVIDIA's "CUDA Compatibility", Minor Version Compatibility.
+CUDA, CUDA_DRIVER = 13, 580
 _OLDER_ARCHITECTURES = ("RDNA1", "RDNA2")
 # The main branch left these behind at 32.0.22021; theirs has stayed at 32.0.21xxx.
 _OLDER_BRANCH_ENDS = (32, 0, 22000)
@@ -13,6 +15,14 @@ _OLDER_BRANCH_ENDS = (32, 0, 22000)
 
 def _numbers(version: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"[0-9]{1,9}", version))
+
+
+def nvidia_branch(driver: str) -> int | None:
+    """535 for Linux's 535.183.01 and for Windows' 31.0.15.3598. None for others, such as a kernel's."""
+    numbers = _numbers(driver)
+    if numbers and numbers[0] >= 100:
+        return numbers[0]
+    return numbers[2] % 10 * 100 + numbers[3] // 100 if len(numbers) == 4 and numbers[1] == 0 else None
 
 
 def adrenalin_of(driver: str) -> str | None:

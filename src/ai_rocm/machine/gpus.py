@@ -84,6 +84,15 @@ def architecture_of(gfx: str) -> str | None:
     return next((chip.architecture for chip in chips().values() if chip.gfx == gfx), None)
 
 
+def has_wrong_gradients(gfx: str | None) -> bool:
+    return any(chip.gfx == gfx and "wrong-gradients" in chip.flags for chip in chips().values())
+
+
+def memory_size(count: int) -> str:
+    """A card's memory, in the binary units in which it is sold."""
+    return f"{round(count / 2**30, 1):g} GiB"
+
+
 def card_names(gfx: str) -> tuple[str, ...]:
     """The products that have this target, those for the home first."""
     names = {name for chip in chips().values() if chip.gfx == gfx for name in chip.names}
@@ -101,7 +110,7 @@ def name_from_ids(gpu: Gpu) -> str:
 
 
 def _plain(name: str) -> str:
-    return " ".join(re.sub(r"\((tm|r)\)|\b(amd|radeon|graphics)\b", " ", name.lower()).split())
+    return re.sub(r"\((tm|r)\)|amd|radeon|graphics|rx|[\s_-]", "", name.lower())
 
 
 def target_by_name(name: str) -> str | None:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from ai_rocm.errors import Notice
 from ai_rocm.machine.choice import OUT_OF_REACH, Choice, chosen_cards
-from ai_rocm.machine.drivers import adrenalin_of, is_too_old
+from ai_rocm.machine.drivers import CUDA, CUDA_DRIVER, adrenalin_of, is_too_old, nvidia_branch
 from ai_rocm.machine.gpus import (
     VENDORS,
     architecture_of,
     chip_of,
+    has_wrong_gradients,
     is_integrated,
     is_real,
     target_by_name,
@@ -83,6 +84,24 @@ def _old_driver(gpu: Gpu, choice: Choice, adrenalin: str, driver: str | None) ->
         )
 
 
+def _old_nvidia_driver(gpu: Gpu, machine: Machine) -> Iterator[Notice]:
+    branch = nvidia_branch(gpu.driver or "")
+    if branch and branch < CUDA_DRIVER:
+        yield Notice(
+            "driver-old",
+            f"The driver of {gpu.name} is of series {branch}, and CUDA {CUDA} needs {CUDA_DRIVER} or later. "
+            f"Update NVIDIA's driver{' in Windows' if machine.wsl else ''}, then restart.",
+        )
+
+
+def _wrong_gradients(gpu: Gpu) -> Notice:
+    return Notice(
+        "wrong-gradients",
+        f"ROCm has been reported to compute wrong gradients on {gpu.name} (unslothai/unsloth#8412). "
+        "Forward passes were right there. Run `ai-rocm verify` before you train, and watch the loss.",
+    )
+
+
 def _unlisted_in_wsl(gpu: Gpu) -> Iterator[Notice]:
     chip = chip_of(gpu)
     if chip is None or "wsl" not in chip.flags:
@@ -122,7 +141,8 @@ def _mismatches(machine: Machine, choice: Choice) -> Iterator[Notice]:
         yield Notice(
             "no-such-card",
             f"No GPU here is {' or '.join(absent) or 'made by NVIDIA'}. Unless this is for another machine, "
-            f"leave out {'--gfx' if absent else '--backend'}; `ai-rocm detect` shows what fits.",
+            f"leave out {'--gfx' if absent else '--backend'}. If an earlier install was given it, "
+            "`ai-rocm install --redetect` forgets it.",
         )
 
 
@@ -134,6 +154,10 @@ def _notices(machine: Machine, choice: Choice, adrenalin: str | None, driver: st
             yield from _old_driver(gpu, choice, adrenalin, driver)
         if choice.backend == "rocm" and machine.wsl:
             yield from _unlisted_in_wsl(gpu)
+        if choice.backend == "rocm" and has_wrong_gradients(target_of(gpu)):
+            yield _wrong_gradients(gpu)
+        if choice.backend == "cuda":
+            yield from _old_nvidia_driver(gpu, machine)
     if choice.card and is_integrated(choice.card):
         for gpu in choice.others:
             if gpu.problem in OUT_OF_REACH:

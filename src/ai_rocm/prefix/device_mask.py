@@ -1,4 +1,4 @@
-"""Finding the HIP_VISIBLE_DEVICES that shows the chosen cards and no other.
+"""Finding the HIP_VISIBLE_DEVICES that makes the main card device 0, and shows none that was not chosen.
 
 Only trying tells: HIP's order is not the system's, and the mask also counts adapters that torch never shows.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,6 +62,10 @@ class _Tries:
         """Sorts the main card first."""
         return self._choice.targets.index(device.gfx), device.bus != self._cards[0].bus
 
+    def led_by_best_of(self, devices: list[_Device], known: Iterable[_Device]) -> bool:
+        """Whether only chosen cards are listed, and device 0 is the foremost of those `known`."""
+        return self.all_chosen(devices) and self.rank(devices[0]) == min(map(self.rank, known))
+
 
 def _could_go_wrong(present: list[Gpu], cards: list[Gpu]) -> bool:
     """Whether HIP could list a GPU that was not chosen, or a lesser card first."""
@@ -77,7 +81,7 @@ def find_mask(python: Path, env: Mapping[str, str], machine: Machine, choice: Ch
         return None
     tries = _Tries(python, env, choice, cards)
     unmasked = tries.listed(None)
-    if tries.all_chosen(unmasked) and tries.rank(unmasked[0]) == min(map(tries.rank, unmasked)):
+    if tries.led_by_best_of(unmasked, unmasked):
         return None
 
     # Each try costs an import of torch, so the places where it showed a chosen card go first.
@@ -90,9 +94,11 @@ def find_mask(python: Path, env: Mapping[str, str], machine: Machine, choice: Ch
             found[index] = devices[0]
         if len(found) == len(cards):
             break
-    if not found:
+    if not found or (choice.card and all(device.gfx != choice.gfx for device in found.values())):
         return None
-    order = [str(index) for index in sorted(found, key=lambda index: (tries.rank(found[index]), index))]
-    mask = ",".join(order)
-    # Cards that each work alone can fail together, as when they load different runtimes.
-    return mask if len(order) == 1 or tries.all_chosen(tries.listed(mask)) else order[0]
+    order = sorted(found, key=lambda index: (tries.rank(found[index]), index))
+    mask = ",".join(map(str, order))
+    if len(order) == 1:
+        return mask
+    # On Windows a mask does not reorder. And cards that each work alone can fail together.
+    return mask if tries.led_by_best_of(tries.listed(mask), found.values()) else str(order[0])

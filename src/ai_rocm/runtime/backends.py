@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from ai_rocm.errors import AiRocmError
-from ai_rocm.runtime import masks, traits
+from ai_rocm.runtime import traits
+from ai_rocm.settings import masks
 
 T = TypeVar("T")
 BackendName = Literal["rocm", "cuda", "directml", "mps", "xpu", "cpu"]
@@ -194,6 +195,10 @@ class DirectML(Backend):
         listed = masks.listed_ids(self.name, os.environ)
         return list(present) if listed is None else [n for n in listed if isinstance(n, int) and n in present]
 
+    def names(self) -> list[str]:
+        """Of all adapters, by the numbers that the mask takes."""
+        return [self.api.device_name(number).rstrip("\0 ") for number in range(self.api.device_count())]
+
     def count(self) -> int:
         return len(self._adapters())
 
@@ -202,7 +207,7 @@ class DirectML(Backend):
         return int(self.api.default_device()) if unmasked else 0
 
     def gpu(self, position: int) -> Gpu:
-        return Gpu(position, self.api.device_name(self._adapters()[position]).rstrip("\0 "))
+        return Gpu(position, self.names()[self._adapters()[position]])
 
     def device(self, position: int) -> Any:
         return self.api.device(self._adapters()[position])

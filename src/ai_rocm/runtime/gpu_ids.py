@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterable, Mapping, MutableMapping
 
 from ai_rocm.errors import AiRocmError, BadInput
-from ai_rocm.runtime import masks
 from ai_rocm.runtime.devices import GIB
 from ai_rocm.runtime.memory import Estimate
 from ai_rocm.runtime.survey import Survey, survey
+from ai_rocm.settings import masks
 
 
 def physical_gpu_count() -> int:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from ai_rocm.errors import AiRocmError
 from ai_rocm.layout import PACKAGE_DIR
-from ai_rocm.runtime import masks
 from ai_rocm.runtime.backends import active
+from ai_rocm.settings import masks
 
 _TIMEOUT = 300
 _MARK = "ai-rocm survey: "

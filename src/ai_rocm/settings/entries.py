@@ -8,12 +8,13 @@ from pathlib import Path
 
 from ai_rocm.errors import BadInput
 from ai_rocm.redact import mask
-from ai_rocm.settings.facts import Facts
+from ai_rocm.settings.facts import Facts, serves
 from ai_rocm.settings.registry import Variable, unread_names, variables
 
 PROFILE, DTYPE, AMD_MIRROR = "profile", "dtype", "amd-mirror"
 DEFAULT_PROFILE = "training"
 PLACEHOLDER = "{PREFIX}"
+_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
 OWN_SETTINGS = {
     PROFILE: Variable(
@@ -76,6 +77,29 @@ def setting_named(typed: str) -> Variable:
     raise BadInput(f"There is no setting {typed.strip()[:100]!r}", hint=hint)
 
 
+def _stale_override(value: str, facts: Facts) -> str | None:
+    if facts.windows:
+        return "it has no effect on Windows"
+    if not (version := variables()[_OVERRIDE].normalize(value)):
+        return "it is not a version such as 10.3.0"
+    major, minor, stepping = map(int, version.split("."))
+    posed = f"gfx{major}{minor:x}{stepping:x}"
+    if facts.detected and facts.gfx:
+        return f"this environment has kernels for the card itself ({facts.main})"
+    return None if serves(facts.gfx, posed) else f"this environment has no kernels for {posed}"
+
+
+def misfit(name: str, value: str, facts: Facts) -> str | None:
+    """Why a value that names a target, saved or inherited, does not suit this ROCm environment."""
+    if name == _OVERRIDE:
+        return _stale_override(value, facts)
+    if name == "ROCM_SDK_TARGET_FAMILY" and facts.gfx:
+        # Releases from before the device wheels have one family for all cards.
+        known = value in (("custom",) if facts.rocm_is_before("7.9") else facts.gfx)
+        return None if known else "it names a family that is not installed, on which AMD's SDK raises"
+    return None
+
+
 def refusal(variable: Variable, value: str, facts: Facts | None) -> str | None:
     """Why a well-formed value cannot be saved. Without `facts`, only what holds on every card."""
     if variable.rule in ("fp16", "tuning") or (variable.rule == "last-resort" and value == "0"):
@@ -87,7 +111,7 @@ def refusal(variable: Variable, value: str, facts: Facts | None) -> str | None:
         return variable.risk
     if variable.is_solver and value == "1" and not variable.runs_on(facts):
         return f"{' and '.join(facts.gfx)} cannot run this solver"
-    return None
+    return misfit(variable.name, value, facts)
 
 
 def checked_value(variable: Variable, typed: str, facts: Facts | None = None) -> str:

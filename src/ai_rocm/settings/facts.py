@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +35,11 @@ class Facts(NamedTuple):
     def rocm_is_before(self, version: str) -> bool:
         """An unknown release counts as a new one."""
         return self.rocm is not None and _numbers(self.rocm) < _numbers(version)
+
+
+def serves(installed: Sequence[str], target: str) -> bool:
+    """Older releases have a wheel for each family, such as gfx110x, or one that names no target."""
+    return not installed or target.startswith(tuple(gfx.rstrip("x") for gfx in installed))
 
 
 def _numbers(version: str) -> list[int]:

@@ -9,15 +9,15 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ai_rocm.errors import Notice
+from ai_rocm.settings import masks
 from ai_rocm.settings.databases import MiopenPaths
-from ai_rocm.settings.entries import DEFAULT_PROFILE, DTYPE, PROFILE, REASONS, expanded
+from ai_rocm.settings.entries import DEFAULT_PROFILE, DTYPE, PROFILE, REASONS, expanded, misfit
 from ai_rocm.settings.facts import Facts
 from ai_rocm.settings.registry import Variable, defaults, variables
 from ai_rocm.settings.saved import Entry
 
 # Only such names can stand in a script of every shell, and MIOpen reads no others.
 PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 _FOREIGN = "it points at another ROCm or HIP SDK, whose files do not match this environment's"
 
 
@@ -33,30 +33,12 @@ def _is_inside(path: str, facts: Facts) -> bool:
     return bool(folder.startswith(prefix))
 
 
-def _stale_override(value: str, facts: Facts) -> str | None:
-    if facts.windows:
-        return "it has no effect on Windows"
-    if not (version := variables()[_OVERRIDE].normalize(value)):
-        return "it is not a version such as 10.3.0"
-    major, minor, stepping = map(int, version.split("."))
-    posed = f"gfx{major}{minor:x}{stepping:x}"
-    if facts.detected and facts.gfx:
-        return f"this environment has kernels for the card itself ({facts.main})"
-    if facts.gfx and not posed.startswith(tuple(gfx.rstrip("x") for gfx in facts.gfx)):
-        return f"this environment has no kernels for {posed}"
-    return None
-
-
 def _reason_to_remove(name: str, value: str, facts: Facts) -> str | None:
     variable = variables().get(name)
-    if name == _OVERRIDE:
-        return _stale_override(value, facts)
+    if reason := misfit(name, value, facts):
+        return reason
     if re.fullmatch(r"HIP_PATH_\d+", name) or (variable and variable.rule == "foreign"):
         return None if _is_inside(value, facts) else _FOREIGN
-    if name == "ROCM_SDK_TARGET_FAMILY" and facts.gfx:
-        # Releases from before the device wheels have one family for all cards.
-        known = value in (("custom",) if facts.rocm_is_before("7.9") else facts.gfx)
-        return None if known else "it names a family that is not installed, on which AMD's SDK raises"
     if name.startswith("MIOPEN_") and name.endswith("_PERF_VALS"):
         return REASONS["tuning"]
     if name.startswith("MIOPEN_") and not value.strip():
@@ -118,11 +100,6 @@ def _guard(url: str, environment: Mapping[str, str]) -> Iterator[Change]:
             yield Change(name, f"{own} {url}".strip(), f"it keeps {tool} from replacing torch")
 
 
-def _chooses_devices(environment: Mapping[str, str], facts: Facts) -> bool:
-    names = ["CUDA_VISIBLE_DEVICES", *([] if facts.windows else ["ROCR_VISIBLE_DEVICES"])]
-    return bool(environment.get("HIP_VISIBLE_DEVICES")) or any(name in environment for name in names)
-
-
 def decide(
     facts: Facts,
     saved: Mapping[str, Entry],
@@ -156,9 +133,9 @@ def decide(
     apply(*_saved(facts, saved))
     if rocm and DTYPE in saved and saved[DTYPE].value in ("fp16", "bf16"):
         apply(*_half_precision(saved[DTYPE].value, environment))
-    if rocm and facts.device_mask and not _chooses_devices(environment, facts):
+    if rocm and facts.device_mask and not masks.in_force("rocm", environment, windows=facts.windows):
         reason = f"it makes {facts.card or 'the chosen card'} the GPU that programs use"
-        apply(Change("HIP_VISIBLE_DEVICES", facts.device_mask, reason))
+        apply(Change(masks.HIP, facts.device_mask, reason))
     if guard_url:
         apply(*_guard(guard_url, environment))
     return [change for name, change in sorted(changes.items()) if change.value != inherited.get(name)]

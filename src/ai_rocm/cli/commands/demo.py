@@ -15,7 +15,7 @@ from ai_rocm.cli.options import add_environment_options, required_environment, w
 from ai_rocm.cli.output import Output
 from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.layout import python_in, site_packages_in
-from ai_rocm.receipt import read_receipt
+from ai_rocm.receipt import read_receipt, receipt_path
 from ai_rocm.runtime.demos import MARK
 from ai_rocm.settings.activation import environment_for
 
@@ -59,6 +59,14 @@ def _request(args: argparse.Namespace) -> dict[str, Any]:
             raise BadInput(f"--{name} cannot be {value!r}", hint="Leave it out to get the default.")
     demos = [args.demo] if args.demo else ["generate"] if given else ["tensor", "train"]
     return {"demos": demos, "model": _MODEL, "prompt": _PROMPT, "tokens": _TOKENS, **given}
+
+
+def _require_our_package(prefix: Path) -> None:
+    if not (receipt_path(prefix).exists() or any(site_packages_in(prefix).glob("*ai_rocm*"))):
+        raise BadInput(
+            f"The demos run from ai-rocm's package, which {prefix} does not have",
+            hint="`ai-rocm verify`, with the same --name or --prefix, tests any environment.",
+        )
 
 
 def _require_transformers(prefix: Path, args: argparse.Namespace) -> None:
@@ -125,6 +133,7 @@ def _show(kind: str, event: dict[str, Any], out: Output) -> None:
 def run(args: argparse.Namespace, out: Output) -> int:
     request = _request(args)
     prefix = required_environment(args)
+    _require_our_package(prefix)
     follow_hardware(prefix, out)
     receipt = read_receipt(prefix)
     if "generate" in request["demos"]:

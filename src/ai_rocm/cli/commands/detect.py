@@ -11,7 +11,7 @@ from ai_rocm.cli.selection import Selection, machine_for, other_cards, select
 from ai_rocm.errors import BadInput
 from ai_rocm.files import write_json
 from ai_rocm.machine.choice import BACKEND_NAMES, chosen_cards
-from ai_rocm.machine.gpus import architecture_of, is_integrated, is_real, target_of
+from ai_rocm.machine.gpus import architecture_of, is_integrated, is_real, memory_size, target_of
 from ai_rocm.machine.model import Gpu, Machine, read_machine
 
 EXAMPLES = (
@@ -53,7 +53,7 @@ def _details(gpu: Gpu) -> str:
     parts = (
         f"{target} ({architecture})" if architecture else target,
         "integrated" if is_integrated(gpu) else None,
-        f"{round(gpu.vram_bytes / 2**30, 1):g} GB" if gpu.vram_bytes else None,
+        memory_size(gpu.vram_bytes) if gpu.vram_bytes else None,
         f"id {gpu.vendor_id}:{gpu.device_id}" if gpu.device_id else None,
         f"driver {gpu.driver}" if gpu.driver else None,
         gpu.problem and gpu.problem.replace("-", " "),

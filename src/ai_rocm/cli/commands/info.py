@@ -11,6 +11,7 @@ from ai_rocm.cli.examination import add_examination_options, subject_and_machine
 from ai_rocm.cli.output import Output
 from ai_rocm.doctor.info import anonymous, collect
 from ai_rocm.errors import BadInput
+from ai_rocm.machine.gpus import memory_size
 from ai_rocm.machine.model import printable
 from ai_rocm.progress import counted, human_size
 
@@ -29,7 +30,7 @@ def _gpu(gpu: dict[str, Any]) -> str:
         gpu["name"],
         gpu["gfx"],
         gpu["vendor_id"] and f"{gpu['vendor_id']}:{gpu['device_id']}",
-        gpu.get("vram_bytes") and f"{gpu['vram_bytes'] / 2**30:.3g} GiB",
+        gpu.get("vram_bytes") and memory_size(gpu["vram_bytes"]),
         gpu.get("driver") and f"driver {gpu['driver']}{adrenalin}",
         gpu.get("problem"),
     )

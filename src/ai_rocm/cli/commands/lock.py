@@ -87,13 +87,13 @@ def _check(envs: Path, platforms: list[str], out: Output) -> int:
     stale = generate(envs, platforms=platforms, check=True)
     if stale:
         raise AiRocmError(
-            "The locks do not fit their specs",
+            f"The locks in {envs} do not fit their specs",
             evidence=[f"{path.relative_to(envs).as_posix()} {reason}" for path, reason in stale.items()],
             hint="Run `ai-rocm lock`.",
         )
     if out.as_json:
         out.json({"changed": []})
-    out.say("The locks fit their specs.")
+    out.say(f"The locks in {envs} fit their specs.")
     return 0
 
 
@@ -113,7 +113,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
         raise BadInput(
             "These locks belong to the installed ai-rocm, and stay as they are",
             hint="For one lock of your own, add -o FILE. "
-            f"For a catalog, copy {envs} and set AI_ROCM_ENVS to the copy.",
+            f"For a catalog, set AI_ROCM_ENVS to a checkout's envs folder, or to a copy of {envs}.",
         )
     from ai_rocm.locks.solving.generate import generate
     from ai_rocm.locks.solving.relock import renew_records
@@ -131,7 +131,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
     out.say(
         f"Wrote {counted(len(names), 'file')} in {envs}:"
         if names
-        else "The locks fit their specs; nothing changed."
+        else f"The locks in {envs} fit their specs; nothing changed."
     )
     for name in names:
         out.say(name, indent=2)

@@ -9,7 +9,7 @@ from ai_rocm.cli.findings import render_findings
 from ai_rocm.cli.options import add_environment_options, required_environment
 from ai_rocm.cli.output import Output
 from ai_rocm.doctor.verify import TIMEOUT, Report, verify
-from ai_rocm.progress import human_size
+from ai_rocm.machine.gpus import memory_size
 
 EXAMPLES = ("ai-rocm verify", "ai-rocm verify --quick", "ai-rocm verify --prefix my-venv --json")
 _STYLES = {"passed": "green", "skipped": "dim"}
@@ -35,8 +35,8 @@ def _figures(report: Report) -> list[tuple[str, str]]:
     facts = report.facts
     rows = []
     if "memory_bytes" in facts:
-        free = f", {human_size(facts['free_bytes'])} free" if "free_bytes" in facts else ""
-        rows.append(("Memory", human_size(facts["memory_bytes"]) + free))
+        free = f", {memory_size(facts['free_bytes'])} free" if "free_bytes" in facts else ""
+        rows.append(("Memory", memory_size(facts["memory_bytes"]) + free))
     if "teraflops" in facts:
         speeds = (f"{speed:g} TFLOP/s in {kind}" for kind, speed in facts["teraflops"].items())
         rows.append(("Speed", ", ".join(speeds)))
@@ -57,9 +57,11 @@ def render(report: Report, out: Output) -> None:
     render_findings(report.findings, out)
     if report.findings or not report.quick:
         out.say()
-    if report.passed:
+    if report.passed or report.failed_extras:
         device = "the CPU" if report.backend == "cpu" else report.device
         out.say(f"torch {report.facts['torch']} computes correctly on {device}.", "bold green")
+        if extras := report.failed_extras:
+            out.say(f"Only programs that use {' or '.join(extras)} will fail.", "bold yellow")
         return
     out.say("Verification failed. The environment stays as it is.", "bold red")
     if report.fallback:

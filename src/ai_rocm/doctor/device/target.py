@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ai_rocm.runtime.backends import DirectML
+
 # The largest error allowed, as a share of the largest expected value. Half precision keeps 11 bits and
 # bfloat16 keeps 8; the limits leave room for sums in that precision and for Winograd convolutions.
 TOLERANCES = {"float32": 5e-4, "float16": 1e-2, "bfloat16": 5e-2}
@@ -56,14 +58,15 @@ def open_target(backend: str, facts: dict[str, Any]) -> Target:
 
 
 def _open_directml(facts: dict[str, Any]) -> Target:
-    import torch_directml
-
+    directml = DirectML(torch)
     try:
-        if not torch_directml.device_count():
+        facts["adapters"] = directml.names()
+        if not facts["adapters"]:
             raise RuntimeError("it lists no adapter")
-        index = torch_directml.default_device()
-        facts["name"] = torch_directml.device_name(index).rstrip("\0 ")
-        device = torch_directml.device(index)
+        if not directml.count():
+            raise Failed("gpu-hidden", "AI_ROCM_DIRECTML_DEVICES names no adapter that DirectML lists")
+        facts["name"] = directml.gpu(directml.current()).name
+        device = directml.device(directml.current())
     except RuntimeError as error:
         raise Failed("no-directml-device", f"torch_directml: {error}") from None
     if "Basic Render" in facts["name"]:
