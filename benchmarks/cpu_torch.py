@@ -54,7 +54,7 @@ class _Contenders:
         tensor = _tensor(project / ".pixi" / "envs" / "default")
         return self.bench.seconds(install, tensor, PIXI_CACHE_DIR=self._cache("pixi", cold))
 
-    def _on_micromamba(self, name: str, cold: bool, install: Callable[[Path], Command]) -> float:
+    def _with_cache(self, name: str, cold: bool, install: Callable[[Path], Command]) -> float:
         prefix, root = self.bench.new("env") / "env", self._cache(name, cold)
         return self.bench.seconds(
             install(prefix), _tensor(prefix), MAMBA_ROOT_PREFIX=root, CONDA_PKGS_DIRS=root / "pkgs"
@@ -62,12 +62,12 @@ class _Contenders:
 
     def micromamba(self, cold: bool) -> float:
         create: Command = [self.bench.tools / "micromamba", "create", "-y", "-f", self.conda_lock]
-        return self._on_micromamba("micromamba", cold, lambda prefix: [*create, "-p", prefix])
+        return self._with_cache("micromamba", cold, lambda prefix: [*create, "-p", prefix])
 
-    def conda_lock_install(self, cold: bool) -> float:
+    def conda_lock_on(self, backend: str, cold: bool) -> float:
         program = Path(sys.executable).with_name("conda-lock")
-        install: Command = [program, "install", "--conda", self.bench.tools / "micromamba", self.conda_lock]
-        return self._on_micromamba("conda-lock", cold, lambda prefix: [*install, "-p", prefix])
+        install: Command = [program, "install", "--conda", self.bench.tools / backend, self.conda_lock]
+        return self._with_cache(f"on-{backend}", cold, lambda prefix: [*install, "-p", prefix])
 
     def race(self, *, cold: bool) -> dict[str, list[float]]:
         return self.bench.in_turn(
@@ -75,7 +75,8 @@ class _Contenders:
                 "ai-rocm": lambda: self.ours(cold),
                 "pixi": lambda: self.pixi(cold),
                 "micromamba": lambda: self.micromamba(cold),
-                "conda-lock": lambda: self.conda_lock_install(cold),
+                "conda-lock on conda": lambda: self.conda_lock_on("conda", cold),
+                "conda-lock on micromamba": lambda: self.conda_lock_on("micromamba", cold),
             }
         )
 
@@ -90,7 +91,8 @@ def first_tensor(bench: Bench) -> Iterator[Row]:
     yield against(
         "Lock to first tensor, empty cache, against the fastest peer", cold, _fastest_peer(cold), 0.95
     )
-    yield against("The same, against conda-lock", cold, "conda-lock", 0.35)
+    for peer in ("conda-lock on conda", "conda-lock on micromamba"):
+        yield against(f"The same, against {peer}", cold, peer, 0.35)
     yield Row("All with an empty cache", medians(cold))
     warm = contenders.race(cold=False)
     yield against("Warm cache, against the fastest peer", warm, _fastest_peer(warm), 0.7)

@@ -110,15 +110,21 @@ def patiently(action: Callable[[], T], seconds: float = 30.0) -> T:
         pause = min(pause * 2, 2.0)
 
 
-def write_atomic(path: Path, content: str | bytes, *, executable: bool = False) -> None:
-    """Replace `path` in one step: a reader sees the old content or the new, never a part."""
+def write_atomic(
+    path: Path, content: str | bytes, *, executable: bool = False, durable: bool = False
+) -> None:
+    """Replace `path` in one step: a reader sees the old content or the new, never a part.
+
+    `durable` is for what a user typed, which must outlive a power cut. It can wait seconds behind an install.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with staged.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         if executable:
             staged.chmod(0o755)
         patiently(lambda: staged.replace(path))
@@ -126,8 +132,8 @@ def write_atomic(path: Path, content: str | bytes, *, executable: bool = False) 
         staged.unlink(missing_ok=True)
 
 
-def write_json(path: Path, document: object) -> None:
-    write_atomic(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+def write_json(path: Path, document: object, *, durable: bool = False) -> None:
+    write_atomic(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n", durable=durable)
 
 
 def long_path(path: str | Path) -> str:

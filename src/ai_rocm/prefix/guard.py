@@ -168,7 +168,7 @@ def _save_config(prefix: Path, text: str) -> None:
         return
     # It may hold a password, and be closed to others for that reason.
     mode = path.stat().st_mode if path.exists() else None
-    write_atomic(path, text.encode(pip_config.ENCODING))
+    write_atomic(path, text.encode(pip_config.ENCODING), durable=True)
     if mode is not None:
         path.chmod(mode)
 

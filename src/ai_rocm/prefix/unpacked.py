@@ -13,10 +13,15 @@ import threading
 import time
 from pathlib import Path
 
+from rattler import Client
+from rattler.package_streaming import download_and_extract
+
 from ai_rocm.errors import AiRocmError
 from ai_rocm.files import long_path, patiently, remove_tree
 from ai_rocm.locks.model import Package
 from ai_rocm.prefix.compare import distribution_of
+
+_LARGE = 20_000_000
 
 
 def _edited_since(folder: str, moment: int) -> bool:
@@ -47,18 +52,15 @@ def _revive_bytecode(folder: str) -> None:
                     os.utime(source, (date, date))
 
 
-async def _extract(archive: Path, folder: Path) -> None:
-    from rattler import Client
-    from rattler.package_streaming import download_and_extract
-
-    # The plain `extract` keeps Python's lock, and so would stop every download.
-    await download_and_extract(Client(), archive.as_uri(), folder)
-
-
 class Unpacked:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._cores = threading.Semaphore(os.cpu_count() or 2)
+        self._client = Client()
+
+    async def _extract(self, archive: Path, folder: Path) -> None:
+        # The plain `extract` keeps Python's lock, and so would stop every download.
+        await download_and_extract(self._client, archive.as_uri(), folder)
 
     def path(self, package: Package) -> Path:
         return self.folder / f"{package.name}-{package.version}-{package.build}"
@@ -86,9 +88,10 @@ class Unpacked:
         self.evict(package)
         remove_tree(folder)
         patiently(lambda: folder.mkdir(parents=True))
-        with self._cores:
+        # The largest archives decide when the install ends, so they never queue behind small ones.
+        with contextlib.nullcontext() if (package.size or 0) > _LARGE else self._cores:
             try:
-                asyncio.run(_extract(archive, folder))
+                asyncio.run(self._extract(archive, folder))
             except OSError as error:
                 raise AiRocmError(
                     f"Cannot unpack {package.filename}",
