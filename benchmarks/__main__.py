@@ -8,10 +8,12 @@ from pathlib import Path
 
 from benchmarks.activation import hook_cost
 from benchmarks.bench import Bench
-from benchmarks.cpu_torch import daily_use, first_ever, first_tensor
+from benchmarks.cpu_torch import daily_use, empty_cache, first_ever, warm_cache
 from benchmarks.rocm_shaped import large_wheels
 
-ALL = {each.__name__: each for each in (first_tensor, large_wheels, daily_use, hook_cost, first_ever)}
+ALL = {
+    each.__name__: each for each in (empty_cache, warm_cache, large_wheels, daily_use, hook_cost, first_ever)
+}
 
 
 def main() -> None:

@@ -69,7 +69,7 @@ class _Contenders:
         install: Command = [program, "install", "--conda", self.bench.tools / backend, self.conda_lock]
         return self._with_cache(f"on-{backend}", cold, lambda prefix: [*install, "-p", prefix])
 
-    def race(self, *, cold: bool) -> dict[str, list[float]]:
+    def race(self, *, cold: bool, rounds: int = 0) -> dict[str, list[float]]:
         return self.bench.in_turn(
             {
                 "ai-rocm": lambda: self.ours(cold),
@@ -77,7 +77,8 @@ class _Contenders:
                 "micromamba": lambda: self.micromamba(cold),
                 "conda-lock on conda": lambda: self.conda_lock_on("conda", cold),
                 "conda-lock on micromamba": lambda: self.conda_lock_on("micromamba", cold),
-            }
+            },
+            rounds,
         )
 
 
@@ -85,15 +86,19 @@ def _fastest_peer(times: dict[str, list[float]]) -> str:
     return min(times.keys() - {"ai-rocm"}, key=lambda name: statistics.median(times[name]))
 
 
-def first_tensor(bench: Bench) -> Iterator[Row]:
-    contenders = _Contenders(bench)
-    cold = contenders.race(cold=True)
+def empty_cache(bench: Bench) -> Iterator[Row]:
+    cold = _Contenders(bench).race(cold=True)
     yield against(
         "Lock to first tensor, empty cache, against the fastest peer", cold, _fastest_peer(cold), 0.95
     )
     for peer in ("conda-lock on conda", "conda-lock on micromamba"):
         yield against(f"The same, against {peer}", cold, peer, 0.35)
     yield Row("All with an empty cache", medians(cold))
+
+
+def warm_cache(bench: Bench) -> Iterator[Row]:
+    contenders = _Contenders(bench)
+    contenders.race(cold=True, rounds=1)
     warm = contenders.race(cold=False)
     yield against("Warm cache, against the fastest peer", warm, _fastest_peer(warm), 0.7)
     yield Row("All with a warm cache", medians(warm))

@@ -10,7 +10,7 @@ from support.hooked import add_hooks, rocm_prefix
 from support.paths import CHECKOUT
 from support.wine import CONDA_BAT, PYTHON, SOURCE, Wine, build
 
-pytestmark = pytest.mark.wine
+pytestmark = [pytest.mark.wine, pytest.mark.xdist_group("windows hooks")]
 
 ACTIVATE = r"C:\checkout\activate.d\ai-rocm"
 DEACTIVATE = r"C:\checkout\deactivate.d\ai-rocm"

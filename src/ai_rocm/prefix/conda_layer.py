@@ -50,7 +50,12 @@ def _record(package: Package, archive: Path, url: str) -> rattler.RepoDataRecord
 def _name_origin(record: Path, url: str) -> None:
     """`conda list` and its exports should show the package's channel, not our cache."""
     field = f'"url": {json.dumps(url)}'.encode()
-    record.write_bytes(re.sub(rb'"url": "file:[^"]*"', lambda _: field, record.read_bytes(), count=1))
+    # Opened for update: ext4 writes a file out at once when it is emptied and filled again.
+    with record.open("r+b") as file:
+        content = re.sub(rb'"url": "file:[^"]*"', lambda _: field, file.read(), count=1)
+        file.seek(0)
+        file.write(content)
+        file.truncate()
 
 
 def _note_in_history(prefix: Path, packages: Sequence[Package]) -> None:

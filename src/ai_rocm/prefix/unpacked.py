@@ -57,6 +57,7 @@ class Unpacked:
         self.folder = folder
         self._cores = threading.Semaphore(os.cpu_count() or 2)
         self._client = Client()
+        self._walking = threading.Lock()  # Threads that all call stat mostly wait for each other.
 
     async def _extract(self, archive: Path, folder: Path) -> None:
         # The plain `extract` keeps Python's lock, and so would stop every download.
@@ -73,7 +74,8 @@ class Unpacked:
         marker = self._marker(package)
         try:
             # Hard links carry an edit in any environment back here, and from here to every later one.
-            edited = _edited_since(long_path(self.path(package)), marker.stat().st_mtime_ns)
+            with self._walking:
+                edited = _edited_since(long_path(self.path(package)), marker.stat().st_mtime_ns)
             return not edited and marker.read_bytes()[8:].hex() == package.sha256
         except FileNotFoundError:
             return False

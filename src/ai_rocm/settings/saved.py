@@ -98,7 +98,7 @@ def update(path: Path, changes: Mapping[str, str | None]) -> list[str]:
     kept.update({name: value for name, value in changes.items() if value is not None})
     if kept != document:
         real = Path(os.path.realpath(path))  # A link into the user's dotfiles stays a link.
-        write_json(real, {"format": FORMAT, **kept})
+        write_json(real, {"format": FORMAT, **kept}, durable=True)
         if any(folded(name) == AMD_MIRROR for name in kept):
             real.chmod(0o600)
     return [name for name in document if folded(name) in changed]

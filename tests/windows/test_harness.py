@@ -7,7 +7,7 @@ import pytest
 
 from support.wine import CONDA_BAT, Wine
 
-pytestmark = pytest.mark.wine
+pytestmark = [pytest.mark.wine, pytest.mark.xdist_group("windows harness")]
 
 FETCH = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1], timeout=20).status)"
 

@@ -6,7 +6,7 @@ from ai_rocm.machine.host_query import CIM_SCRIPT
 from support.wine import SOURCE, Wine
 from support.wine_adapters import INTEGRATED, REMOVED, RX_7900_XTX, Adapter, plug_in
 
-pytestmark = pytest.mark.wine
+pytestmark = [pytest.mark.wine, pytest.mark.xdist_group("windows detection")]
 
 PARSEC = Adapter("Parsec Virtual Display Adapter", r"ROOT\DISPLAY", service="WUDFRd")
 
