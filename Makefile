@@ -18,7 +18,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --platform win32
+	$(BIN)/mypy --platform win32 src bootstrap.py
 	git ls-files -z '*.sh' .ci/run | xargs -0 $(TOOLBOX)/shellcheck
 	PATH="$(TOOLBOX):$$PATH" actionlint
 	$(BIN)/python scripts/fill_docs.py --check
