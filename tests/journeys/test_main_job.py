@@ -114,6 +114,8 @@ def test_the_users_own_tool_finds_it_by_name(user, first_run, tool, name, tmp_pa
     assert typed_commands(installed).endswith(f"{name} activate for-{name}\n")
     used = user.bash(typed_commands(installed) + 'python -c "$TRAIN"; echo "$CONDA_PREFIX"', **theirs).ok()
     assert used.stdout.startswith(f"trained\n{tmp_path / 'their place'}")
+    inside = user.bash(typed_commands(installed) + "ai-rocm install --no-verify", **theirs).ok()
+    assert typed_commands(inside) == f"    {name} activate for-{name}\n"
 
 
 def test_a_radeon_gets_the_rocm_layers_and_its_variables(user, first_run, tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ai_rocm.layout import path_entries, site_packages_in, state_dir
 from ai_rocm.receipt import receipt_path
 from ai_rocm.settings import databases
-from ai_rocm.settings.activation import changes_for, environment_for, plan_for
+from ai_rocm.settings.activation import environment_for, plan_for
 from ai_rocm.settings.databases import MiopenPaths
 from ai_rocm.settings.facts import Facts, facts_for
 from ai_rocm.settings.journal import Journal, users_own
@@ -192,7 +192,7 @@ def test_our_values_are_not_taken_for_the_users_but_later_changes_are(tmp_path):
     again = environment_for(prefix, changed)
     assert (again["HIP_VISIBLE_DEVICES"], again["MIOPEN_FIND_MODE"]) == ("0", "2")
     assert "MIOPEN_SEARCH_CUTOFF" not in again
-    removed = {name for name, value, _ in changes_for(prefix, changed) if value is None}
+    removed = {name for name, value, _ in plan_for(facts_for(prefix), changed).changes if value is None}
     assert removed == {"HIP_PATH", "MIOPEN_SEARCH_CUTOFF"}
 
 

@@ -193,7 +193,7 @@ def test_json_pages_redirects_and_flat_listings_are_read(server, running):
         }
     ]
     server.files["/simple/demo/"] = json.dumps({"files": files}).encode()
-    expected = Link(DEMO.filename, f"{server.url}/simple/demo/x.whl", DEMO.sha256, 7, None, True)
+    expected = Link(DEMO.filename, f"{server.url}/simple/demo/x.whl", DEMO.sha256, 7, True)
     assert list_files(Sources(), f"{server.url}/simple", "Demo") == [expected]
     amd = running(AmdIndex(["10.0.0", "7.2.1"], ["gfx1100"]))
     for release in amd.releases:

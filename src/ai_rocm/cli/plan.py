@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ai_rocm.locks.model import Lock, Package
-from ai_rocm.machine.choice import Choice
+from ai_rocm.machine.choice import BACKEND_NAMES, Choice
 from ai_rocm.progress import counted, human_size
 
 Rows = list[tuple[str, str]]
@@ -14,7 +14,6 @@ Rows = list[tuple[str, str]]
 # Installed size over download size: 1.7 GB from 328 MB for conda's CPU torch, 4 GB from 1.5 GB for ROCm.
 _EXPANSION = {"conda": 5.2, "pip": 2.7}
 _AMD_FILE_ALLOWANCE = 120_000_000  # A Windows install is 1.5 GB in about a dozen files.
-_BACKEND_NAMES = {"rocm": "ROCm", "directml": "DirectML", "cuda": "CUDA", "cpu": "CPU"}
 _HEADLINE_PACKAGES = {"python": "Python", "torch": "torch", "pytorch": "torch"}
 
 
@@ -34,7 +33,7 @@ def with_likely_sizes(packages: Sequence[Package]) -> list[Package]:
 
 
 def describe_backend(lock: Lock) -> str:
-    name = " ".join(filter(None, [_BACKEND_NAMES[lock.backend], lock.rocm]))
+    name = " ".join(filter(None, [BACKEND_NAMES[lock.backend].removeprefix("the "), lock.rocm]))
     return f"{name} for {', '.join(lock.gfx)}" if lock.gfx else name
 
 

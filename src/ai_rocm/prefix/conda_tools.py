@@ -36,9 +36,10 @@ class CondaTool(NamedTuple):
 
     @property
     def is_enabled(self) -> bool:
-        """Whether the calling shell has run its hook, which exports this variable."""
-        hooked = os.environ.get("CONDA_EXE" if self.name == "conda" else "MAMBA_EXE")
-        return bool(hooked) and "CONDA_SHLVL" in os.environ
+        """Whether the shell has run its hook. All hooks export CONDA_SHLVL; only conda's, CONDA_EXE."""
+        by_conda = bool(os.environ.get("CONDA_EXE"))
+        ours = by_conda if self.name == "conda" else bool(os.environ.get("MAMBA_EXE")) or not by_conda
+        return ours and "CONDA_SHLVL" in os.environ
 
 
 def _conda_in(root: Path) -> Path:

@@ -54,11 +54,6 @@ def plan_for(facts: Facts, inherited: Mapping[str, str] = os.environ) -> Plan:
     return Plan(changes, problems, cautions(facts, result), settings)
 
 
-def changes_for(prefix: Path, inherited: Mapping[str, str] = os.environ) -> list[Change]:
-    """What activation does, with reasons. In an active environment it includes what is already done."""
-    return plan_for(facts_for(prefix, inherited), inherited).changes
-
-
 def activate(prefix: Path, inherited: Mapping[str, str]) -> tuple[Journal, list[Notice]]:
     """Apply the policy to a copy of `inherited`, in such a way that deactivation can undo it."""
     journal = Journal(_upper(inherited))

@@ -27,7 +27,6 @@ class Link(NamedTuple):
     url: str  # with no user name, password or fragment
     sha256: str | None = None
     size: int | None = None
-    requires_python: str | None = None
     yanked: bool = False
 
 
@@ -47,8 +46,7 @@ class _Anchors(HTMLParser):
             url, _, fragment = urljoin(self.base, href).partition("#")
             sha256 = parse_qs(fragment).get("sha256", [""])[0].lower() or None
             filename = unquote(urlsplit(url).path.rpartition("/")[2])
-            python = attributes.get("data-requires-python")
-            self.links.append(Link(filename, url, sha256, None, python, "data-yanked" in attributes))
+            self.links.append(Link(filename, url, sha256, None, "data-yanked" in attributes))
 
 
 def _parse(body: bytes, url: str) -> list[Link]:
@@ -61,7 +59,6 @@ def _parse(body: bytes, url: str) -> list[Link]:
                     urljoin(url, entry["url"]).partition("#")[0],
                     entry.get("hashes", {}).get("sha256", "").lower() or None,
                     entry.get("size"),
-                    entry.get("requires-python"),
                     bool(entry.get("yanked")),
                 )
                 for entry in json.loads(text)["files"]
