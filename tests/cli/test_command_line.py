@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import shlex
 import sys
@@ -110,3 +111,12 @@ def test_require_hashes_names_the_releases_that_are_fully_hashed_for_the_card(cl
     assert "amd_torch_device_gfx110x" in result.stderr
     assert "--rocm 10.2.0" in result.stderr
     cli("--platform", "win-64", "--gfx", "gfx1201", "--require-hashes", "--dry-run").ok()
+
+
+def test_the_plan_offers_a_second_card_but_not_an_integrated_gpu(cli, tmp_path):
+    machine = json.loads((MACHINES / "igpu-then-9070xt.json").read_bytes())
+    machine["gpus"].append({"name": "RX 7600", "vendor_id": "1002", "device_id": "7480", "vram_bytes": 2**33})
+    (tmp_path / "two.json").write_text(json.dumps(machine))
+    plan = cli("install", "--machine", tmp_path / "two.json", "--dry-run").ok().stdout
+    assert "RX 7600 as well: --gfx gfx1201 --gfx gfx1102" in plan
+    assert "gfx1036" not in plan

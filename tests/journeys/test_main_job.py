@@ -132,7 +132,6 @@ def test_a_radeon_gets_the_rocm_layers_and_its_variables(user, first_run, tmp_pa
         # The stand-in's torch cannot compute, and the proof must notice.
         failed = user.bootstrap(*arguments, **rocm)
         assert failed.status == 1
-        assert "as well: --gfx gfx1100 --gfx gfx1036" in failed.stdout
         assert "none is recorded for 2 files" in failed.stdout
         assert "--backend cpu" in failed.stdout
         installed = user.bootstrap(*arguments, "--no-verify", **rocm).ok()
