@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import csv
 import os
+import stat
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,8 @@ from pathlib import Path
 from ai_rocm.files import delete_file, long_path, remove_tree
 from ai_rocm.layout import site_packages_in
 from ai_rocm.locks.model import normalize
+
+_JUNCTION = 0xA0000003
 
 
 def recorded_sizes(dist_info: Path) -> dict[str, int | None]:
@@ -43,6 +46,15 @@ def required_names(dist_info: Path) -> set[str]:
     return names
 
 
+def is_link(path: Path) -> bool:
+    """A symbolic link, or a junction, which Python takes for the folder itself."""
+    try:
+        state = os.lstat(long_path(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return stat.S_ISLNK(state.st_mode) or getattr(state, "st_reparse_tag", 0) == _JUNCTION
+
+
 def _is_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
@@ -51,16 +63,11 @@ def _lies_inside(folder: Path, prefix: Path) -> bool:
     """A package's folder that the user replaced by a link is cut loose: what it leads to is theirs."""
     site = site_packages_in(prefix)
     root = site if site in (folder, *folder.parents) else prefix
-    if Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(root)):
-        return True
-    if root == site:
-        for place in (*reversed(folder.parents), folder):
-            if site in place.parents and not Path(os.path.realpath(place)).is_relative_to(
-                os.path.realpath(site)
-            ):
-                place.unlink()
-                break
-    return False
+    steps = (place for place in (*reversed(folder.parents), folder) if root in place.parents)
+    link = next(filter(is_link, steps), None)
+    if link and root == site:
+        os.unlink(long_path(link))
+    return link is None
 
 
 def delete_files(prefix: Path, paths: Iterable[str | Path]) -> None:

@@ -12,7 +12,7 @@ from ai_rocm.layout import site_packages_in, state_dir, trash
 from ai_rocm.prefix.compare import installed_conda, installed_wheels
 from ai_rocm.prefix.conda_layer import read_record
 from ai_rocm.prefix.guard import remove_guard
-from ai_rocm.prefix.records import delete_files, uninstall
+from ai_rocm.prefix.records import delete_files, is_link, uninstall
 from ai_rocm.receipt import Receipt, write_receipt
 from ai_rocm.settings import databases
 
@@ -20,13 +20,6 @@ from ai_rocm.settings import databases
 _UNLISTED_FILES = ("CACHEDIR.TAG", ".lock", ".guard", "conda-meta/history")
 _UNLISTED_FOLDERS = ("conda-meta", "__clobbers__")
 _DEVEL_TREE = "_rocm_sdk_devel*"
-_JUNCTION = 0xA0000003  # Windows' link to a folder, which Python takes for the folder itself
-
-
-def _is_real_folder(entry: os.DirEntry[str]) -> bool:
-    if not entry.is_dir(follow_symlinks=False):
-        return False
-    return getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) != _JUNCTION
 
 
 def _sweep(folder: Path) -> list[Path]:
@@ -37,7 +30,7 @@ def _sweep(folder: Path) -> list[Path]:
         return [folder]
     left: list[Path] = []
     for entry in entries:
-        if not _is_real_folder(entry):
+        if not entry.is_dir(follow_symlinks=False) or is_link(folder / entry.name):
             left.append(folder / entry.name)
         elif entry.name == "__pycache__":
             remove_tree(folder / entry.name)
@@ -61,7 +54,7 @@ def remove_environment(prefix: Path, receipt: Receipt) -> list[Path]:
         *(prefix / name for name in _UNLISTED_FOLDERS),
         *site_packages_in(prefix).glob(_DEVEL_TREE),
     ]:
-        if not folder.is_symlink():
+        if not is_link(folder):
             remove_tree(folder)
     _sweep(prefix)
     remove_tree(state_dir(prefix))
