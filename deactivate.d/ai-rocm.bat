@@ -1,4 +1,4 @@
-@rem Puts back the variables that activation changed. ai_rocm/settings/journal.py describes the record.
+@rem Puts back the variables that activation changed. ai_rocm/settings/bookkeeping.py describes the record.
 
 @if not defined _AI_ROCM_NAMES exit /b 0
 @for %%N in (%_AI_ROCM_NAMES%) do @call :restore %%N

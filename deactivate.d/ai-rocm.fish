@@ -1,4 +1,4 @@
-# Puts back the variables that activation changed. ai_rocm/settings/journal.py describes the record.
+# Puts back the variables that activation changed. ai_rocm/settings/bookkeeping.py describes the record.
 
 set -l name
 for name in (string split ' ' -- "$_AI_ROCM_NAMES" | string match -r '^[A-Za-z_][A-Za-z0-9_]*$')

@@ -1,4 +1,4 @@
-# Puts back the variables that activation changed. ai_rocm/settings/journal.py describes the record.
+# Puts back the variables that activation changed. ai_rocm/settings/bookkeeping.py describes the record.
 # No .NET calls, which Constrained Language Mode forbids.
 
 & {

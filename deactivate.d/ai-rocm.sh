@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Puts back the variables that activation changed. ai_rocm/settings/journal.py describes the record.
+# Puts back the variables that activation changed. ai_rocm/settings/bookkeeping.py describes the record.
 
 # The list is cut up by hand, because zsh does not split words and IFS may be anything.
 _ai_rocm_names="${_AI_ROCM_NAMES-} "

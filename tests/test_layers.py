@@ -17,6 +17,7 @@ ORDER = (
     "environment",
     "machine",
     "settings",
+    "running",
     "runtime",
     "locks",
     "store",
@@ -106,7 +107,7 @@ def test_what_runs_inside_an_environment_needs_only_the_standard_library():
     }
     found = {
         module: others(module) - allowed.get(module, set())
-        for module in in_layers("", "environment", "machine", "settings")
+        for module in in_layers("", "environment", "machine", "settings", "running")
     }
     assert {module: names for module, names in found.items() if names} == {}
 

@@ -16,7 +16,7 @@ from ai_rocm.operations.app_code import settle
 from ai_rocm.progress import SILENT
 from ai_rocm.projects.manifest import parse_manifest
 from ai_rocm.projects.stamp import STAMP_FILE, read_stamp
-from ai_rocm.solving import memo
+from ai_rocm.solving.wheels import metadata_cache
 from support.mini_apps import write
 from support.paths import CHECKOUT
 
@@ -91,10 +91,10 @@ def test_a_newer_note_of_an_apps_update_is_refused_and_stays(tmp_path):
 
 
 def test_a_memo_of_another_format_is_not_read(tmp_path, monkeypatch):
-    memo.Memo(tmp_path).put("key", ["learnt"])
-    assert memo.Memo(tmp_path).get("key") == ["learnt"]
-    monkeypatch.setattr(memo, "FORMAT", memo.FORMAT + 1)
-    assert memo.Memo(tmp_path).get("key") is None
+    metadata_cache.MetadataCache(tmp_path).put("key", ["learnt"])
+    assert metadata_cache.MetadataCache(tmp_path).get("key") == ["learnt"]
+    monkeypatch.setattr(metadata_cache, "FORMAT", metadata_cache.FORMAT + 1)
+    assert metadata_cache.MetadataCache(tmp_path).get("key") is None
 
 
 def test_a_lock_that_is_newer_than_format_2_is_refused():

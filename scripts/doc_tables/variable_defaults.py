@@ -8,7 +8,7 @@ from ai_rocm.environment.model import Environment
 from ai_rocm.locks.catalog import default_release, releases
 from ai_rocm.machine.gpus import architecture_of
 from ai_rocm.settings.facts import Facts
-from ai_rocm.settings.registry import defaults
+from ai_rocm.settings.known_variables import defaults
 
 
 def _cell(gfx: str, profile: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ai_rocm.settings.registry import Variable, variables
+from ai_rocm.settings.known_variables import Variable, variables
 from doc_tables.variable_list import DEBUG, described
 
 

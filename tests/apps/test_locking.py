@@ -11,7 +11,7 @@ from ai_rocm.locks import catalog
 from ai_rocm.locks.closure import problems
 from ai_rocm.locks.model import read_lock
 from ai_rocm.machine.probe import current_platform
-from ai_rocm.solving.building import build_sources
+from ai_rocm.solving.builds.builder import build_sources
 from ai_rocm.store.store import Store
 from support.file_server import FileServer
 from support.mini_apps import Index, commit, project, snapshot, write

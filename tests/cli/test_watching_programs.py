@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ai_rocm.environment.receipt import amend_receipt
-from ai_rocm.error_output import added_rows
+from ai_rocm.running.error_output import added_rows
 from support.hooked import add_python, rocm_prefix
 from support.keyboard import Keyboard
 from support.paths import CHECKOUT

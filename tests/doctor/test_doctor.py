@@ -20,7 +20,7 @@ from ai_rocm.locks import catalog
 from ai_rocm.locks.model import write_lock
 from ai_rocm.prefix.guard import constraints_path
 from ai_rocm.settings.activation import environment_for
-from ai_rocm.settings.databases import miopen_paths
+from ai_rocm.settings.miopen_files import miopen_paths
 from ai_rocm.settings.saved import environment_file
 from support.patients import CARD, PYTHON, Patient, put
 from support.wheels import wheel

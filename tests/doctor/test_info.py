@@ -6,7 +6,7 @@ import pytest
 
 from ai_rocm.doctor.info import anonymous
 from ai_rocm.environment.receipt import receipt_path
-from ai_rocm.settings.databases import miopen_paths
+from ai_rocm.settings.miopen_files import miopen_paths
 from support.patients import Patient, put
 
 

@@ -12,7 +12,7 @@ from ai_rocm.environment.receipt import Receipt, amend_receipt, read_receipt, wr
 from ai_rocm.layout import python_in, state_dir
 from ai_rocm.settings import measured
 from ai_rocm.settings.activation import environment_for
-from ai_rocm.settings.databases import miopen_paths
+from ai_rocm.settings.miopen_files import miopen_paths
 from support.amd_index import hip_devices
 from support.dressed_torch import Fault, dressed_site, faults
 from support.patients import put

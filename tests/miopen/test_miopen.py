@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from ai_rocm.settings.databases import record_fault
+from ai_rocm.settings.miopen_files import record_fault
 from support.paths import CHECKOUT
 
 pytestmark = pytest.mark.miopen

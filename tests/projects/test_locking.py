@@ -11,7 +11,7 @@ from ai_rocm.locks.closure import problems
 from ai_rocm.locks.model import read_lock
 from ai_rocm.projects.location import LOCK_NAME
 from ai_rocm.projects.lock_file import read_project_lock
-from ai_rocm.solving import following, wheels
+from ai_rocm.solving.wheels import earlier_picks, resolver
 from support.file_server import FileServer
 from support.mini_apps import Index, commit, project, write
 from support.mini_projects import git_server, publish, study, versions
@@ -171,11 +171,11 @@ def test_following_earlier_picks_gives_what_the_solver_would(folder, index, cli,
     study(folder, "a", table='platforms = "linux-64"')
     answers = []
     monkeypatch.setattr(
-        wheels, "follow", lambda *given: answers.append(following.follow(*given)) or answers[-1]
+        resolver, "follow", lambda *given: answers.append(earlier_picks.follow(*given)) or answers[-1]
     )
     cli("lock").ok()
     assert any(answers)
-    monkeypatch.setattr(wheels, "follow", lambda *given: None)
+    monkeypatch.setattr(resolver, "follow", lambda *given: None)
     assert cli("lock", "--upgrade", "--json").ok().json["changed"] == []
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import ai_rocm
 from ai_rocm import Job, estimate_memory
-from ai_rocm.runtime.fitting import alternatives, needs_bitsandbytes
+from ai_rocm.runtime.alternatives import alternatives, needs_bitsandbytes
 from ai_rocm.runtime.memory import METHODS
 from support.mock_torch import GIB
 from support.model_configs import LLAMA_8B, LLAMA_8B_PARAMETERS, MEASURED_RUNS

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from ai_rocm.settings.registry import variables
+from ai_rocm.settings.known_variables import variables
 
 
 @pytest.fixture(autouse=True)

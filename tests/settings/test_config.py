@@ -9,7 +9,7 @@ from ai_rocm.errors import BadInput
 from ai_rocm.layout import home
 from ai_rocm.settings import measured, saved
 from ai_rocm.settings.activation import environment_for
-from ai_rocm.settings.databases import miopen_paths
+from ai_rocm.settings.miopen_files import miopen_paths
 from support.hooked import rocm_prefix, save
 from support.paths import CHECKOUT, MACHINES
 

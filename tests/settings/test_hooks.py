@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ai_rocm.environment.model import Environment
 from ai_rocm.settings import shell_scripts
-from ai_rocm.settings.journal import Step
+from ai_rocm.settings.bookkeeping import Step
 from ai_rocm.settings.saved import environment_file
 from support import hook_scenario as scenario
 from support.hooked import add_hooks, add_python, rocm_prefix, save

@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from ai_rocm.environment.model import Environment
 from ai_rocm.environment.receipt import receipt_path
 from ai_rocm.layout import path_entries, site_packages_in, state_dir
-from ai_rocm.settings import databases
+from ai_rocm.settings import miopen_files
 from ai_rocm.settings.activation import environment_for, plan_for
-from ai_rocm.settings.databases import MiopenPaths
+from ai_rocm.settings.bookkeeping import Bookkeeper, users_own
+from ai_rocm.settings.config_import.sdnext import sdnext_faults
 from ai_rocm.settings.facts import Facts, facts_for
-from ai_rocm.settings.journal import Journal, users_own
+from ai_rocm.settings.known_variables import SOLVER_KINDS, defaults, variables
+from ai_rocm.settings.miopen_files import MiopenPaths
 from ai_rocm.settings.policy import Layers, OnDisk, decide
-from ai_rocm.settings.registry import SOLVER_KINDS, defaults, sdnext_faults, variables
 from ai_rocm.settings.saved import Entry
 from support.hooked import rocm_prefix, save
 
@@ -216,14 +217,14 @@ NAMES, VALUES = st.sampled_from(["A", "B", "C"]), st.sampled_from(["", "x", "y"]
 
 @given(st.dictionaries(NAMES, VALUES), st.lists(st.dictionaries(NAMES, st.none() | VALUES), max_size=5))
 def test_stacked_activations_come_off_one_by_one(start, layers):
-    journal, history = Journal(start), []
+    keeper, history = Bookkeeper(start), []
     for layer in layers:
-        history.append(dict(journal.environment))
-        journal.record("prefix", layer)
-    assert users_own(journal.environment) == start
+        history.append(dict(keeper.environment))
+        keeper.record("prefix", layer)
+    assert users_own(keeper.environment) == start
     for earlier in reversed(history):
-        journal.undo()
-        assert journal.environment == earlier
+        keeper.undo()
+        assert keeper.environment == earlier
 
 
 def test_our_values_are_not_taken_for_the_users_but_later_changes_are(tmp_path):
@@ -286,11 +287,14 @@ def test_on_windows_the_system_db_is_that_of_the_cards_wheel(tmp_path):
 def test_databases_are_apart_by_environment_and_release_and_ascii(tmp_path, monkeypatch):
     first, second = (rocm_prefix(tmp_path / parent / "é") for parent in "ab")
     facts = facts_for(first)
-    paths = [databases.paths_for(each) for each in (facts, facts._replace(rocm="7.2.1"), facts_for(second))]
+    all_facts = (facts, facts._replace(rocm="7.2.1"), facts_for(second))
+    paths = [miopen_files.paths_for(each) for each in all_facts]
+        miopen_files.paths_for(each) for each in (facts, facts._replace(rocm="7.2.1"), facts_for(second))
+    ]
     folders = {str(folder) for each in paths for folder in each[1:]}
     assert len(folders) == 6
     monkeypatch.setenv("AI_ROCM_HOME", str(tmp_path / "Jörg"))
-    folders |= set(map(str, databases.miopen_paths(rocm_prefix(tmp_path / "plain"))[1:]))
+    folders |= set(map(str, miopen_files.miopen_paths(rocm_prefix(tmp_path / "plain"))[1:]))
     assert all(folder.isascii() for folder in folders)
 
 

@@ -11,7 +11,7 @@ from ai_rocm.layout import MANAGER_FOLDER, home, lock_in, previous_lock_in, stat
 from ai_rocm.locks.model import Lock, read_lock, write_lock
 from ai_rocm.managers import managers_folder
 from ai_rocm.progress import Progress
-from ai_rocm.settings.databases import miopen_paths
+from ai_rocm.settings.miopen_files import miopen_paths
 from ai_rocm.store import needs
 from ai_rocm.store.pruning import prune
 from ai_rocm.store.store import Store, seal

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from ai_rocm.solving.movable import loosened
-from ai_rocm.solving.wheels import is_settled
+from ai_rocm.solving.conda_libraries import loosened
+from ai_rocm.solving.wheels.resolver import is_settled
 from support.git_server import GIT
 from support.results import run
 from support.wheels import wheel

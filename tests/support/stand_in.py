@@ -17,8 +17,8 @@ import tomli_w
 
 from ai_rocm.locks.layers import read_layer
 from ai_rocm.locks.origin import Origin
-from ai_rocm.solving.generate import generate
-from ai_rocm.solving.relock import renew_records
+from ai_rocm.solving.shipped.amd_releases import renew_records
+from ai_rocm.solving.shipped.generation import generate
 from ai_rocm.store.sources import Sources
 from ai_rocm.store.store import Store
 from support.paths import CHECKOUT

@@ -6,7 +6,7 @@ import pytest
 
 from ai_rocm.errors import AiRocmError
 from ai_rocm.progress import SILENT
-from ai_rocm.settings.registry import variables
+from ai_rocm.settings.known_variables import variables
 from ai_rocm.tuning.candidates import Candidate, _data, combined
 from ai_rocm.tuning.contest import Contest
 from ai_rocm.tuning.timing import Seconds, Timing

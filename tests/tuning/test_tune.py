@@ -7,8 +7,8 @@ import pytest
 from ai_rocm.environment.model import Environment
 from ai_rocm.settings import measured
 from ai_rocm.settings.activation import environment_for
-from ai_rocm.settings.databases import miopen_paths
 from ai_rocm.settings.facts import facts_for
+from ai_rocm.settings.miopen_files import miopen_paths
 from ai_rocm.tuning.timing import Conditions, Timer
 from support.amd_index import hip_devices
 from support.dressed_torch import Fault, dressed_site, faults

@@ -12,7 +12,7 @@ from ai_rocm.layout import python_in
 from ai_rocm.locks.distributions import distributions
 from ai_rocm.locks.model import Lock
 from ai_rocm.processes import run
-from ai_rocm.solving.local_projects import source_files
+from ai_rocm.solving.builds.local_projects import source_files
 from ai_rocm.toml import read_toml
 
 _TIMEOUT = 900  # A virus scanner reads every new file at its first import.

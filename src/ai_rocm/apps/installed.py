@@ -144,6 +144,6 @@ def is_current(setup: AppSetup | None, needs: Needs, lock: Lock) -> bool:
     """Whether the lock is what the app asks for. One from a bundle or a rollback need only satisfy it."""
     if setup and setup.lock in (identity(lock), lock.digest()):
         return setup.needs == needs.fingerprint()
-    from ai_rocm.solving.adapting import gaps  # Slow to import, and `app run` seldom gets here.
+    from ai_rocm.solving.adapter import gaps  # Slow to import, and `app run` seldom gets here.
 
     return not gaps(needs, lock)

@@ -190,7 +190,7 @@ def share(root: Path, args: argparse.Namespace, out: Output) -> Share:
 
 
 def without_folders(lock: Lock, out: Output) -> Lock:
-    from ai_rocm.solving.building import without_paths
+    from ai_rocm.solving.builds.builder import without_paths
 
     lock, names = without_paths(lock)
     if names:

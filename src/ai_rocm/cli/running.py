@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ai_rocm.cli.hardware_changes import follow_hardware
 from ai_rocm.cli.output import Output
+from ai_rocm.running.launch import launch
 from ai_rocm.settings.activation import environment_for, plan_for
 from ai_rocm.settings.facts import facts_for
-from ai_rocm.settings.launch import launch
 
 
 def variables_to_run(prefix: Path, out: Output) -> dict[str, str]:

@@ -23,8 +23,8 @@ from ai_rocm.prefix.own_files import stale_files
 from ai_rocm.prefix.safety import path_problems, refuse_hookless
 from ai_rocm.product_files import product_stamp
 from ai_rocm.settings import masks
+from ai_rocm.settings.bookkeeping import ACTIVE, points_at
 from ai_rocm.settings.facts import serves
-from ai_rocm.settings.journal import ACTIVE, points_at
 
 
 def _installation(subject: Subject) -> Iterator[Finding]:

@@ -21,7 +21,7 @@ from ai_rocm.machine.gpus import target_of
 from ai_rocm.machine.model import Machine
 from ai_rocm.redact import mask
 from ai_rocm.settings import measured
-from ai_rocm.settings.registry import variables as registry
+from ai_rocm.settings.known_variables import variables as registry
 from ai_rocm.version import __version__
 
 _NOTABLE = ("numpy", "transformers", "diffusers", "accelerate", "peft", "bitsandbytes", "unsloth", "xformers")

@@ -14,7 +14,7 @@ from ai_rocm.doctor.subject import Subject
 from ai_rocm.doctor.trials import Trial
 from ai_rocm.files import remove_tree
 from ai_rocm.progress import Progress
-from ai_rocm.settings import databases, measured
+from ai_rocm.settings import measured, miopen_files
 from ai_rocm.settings.activation import environment_for
 from ai_rocm.settings.torch_switches import together
 
@@ -56,7 +56,7 @@ class _Search:
     def __init__(self, subject: Subject, names: Sequence[str], run: Runner, progress: Progress) -> None:
         self._subject, self._names, self._run, self._progress = subject, names, run, progress
         self._saved = [setting for setting in saved_remedies(subject) if not setting.stale]
-        self._own_folders = databases.miopen_paths(subject.prefix)
+        self._own_folders = miopen_files.miopen_paths(subject.prefix)
         # Beside the real ones, since MIOpen cannot open every path.
         self.scratch = self._own_folders.user_db.parent / f"trial-{os.getpid()}"
         self.tried: dict[str, None] = {}
@@ -69,7 +69,7 @@ class _Search:
         trial = measured.Trial(measured.MENDING, self._settings(mends))
         variables = environment_for(self._subject.prefix, trial=trial)
         if _empties_databases(mends):
-            variables |= databases.redirected_to(self.scratch)
+            variables |= miopen_files.redirected_to(self.scratch)
         return variables
 
     def _has_databases_to_empty(self) -> bool:
@@ -109,7 +109,7 @@ class _Search:
 
     def keep(self, mends: Sequence[Mend]) -> None:
         if _empties_databases(mends):
-            databases.clear(self._subject.prefix)
+            miopen_files.clear(self._subject.prefix)
         reasons = {setting.name: setting.reason for setting in self._saved}
         for mend in mends:
             for name in mend.settings:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ai_rocm.doctor.findings import Finding, finding
 from ai_rocm.doctor.subject import Subject
-from ai_rocm.settings.databases import MiopenPaths, miopen_paths, record_fault
+from ai_rocm.settings.miopen_files import MiopenPaths, miopen_paths, record_fault
 
 _TEXT = (".ufdb.txt", ".udb.txt")
 _SQLITE_TABLES = {".ukdb": "kern_db", ".udb": "perf_db"}

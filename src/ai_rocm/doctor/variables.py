@@ -13,11 +13,11 @@ from ai_rocm.machine.model import AMD, NVIDIA, Machine
 from ai_rocm.progress import counted
 from ai_rocm.settings import masks
 from ai_rocm.settings.activation import plan_for
+from ai_rocm.settings.bookkeeping import users_own
 from ai_rocm.settings.facts import facts_for
-from ai_rocm.settings.journal import users_own
+from ai_rocm.settings.known_variables import variable_named
 from ai_rocm.settings.mask_mending import mends
 from ai_rocm.settings.measured import MENDING
-from ai_rocm.settings.registry import variable_named
 from ai_rocm.settings.values import shown
 
 _VENDORS = {"rocm": AMD, "cuda": NVIDIA}

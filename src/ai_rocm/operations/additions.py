@@ -25,11 +25,11 @@ from ai_rocm.operations.wanted import Wanted
 from ai_rocm.prefix.contents import readable_lock
 from ai_rocm.progress import Progress
 from ai_rocm.projects.stamp import read_stamp
-from ai_rocm.solving.adapting import Adapter, Change
-from ai_rocm.solving.glibc import resolvable_glibc
-from ai_rocm.solving.movable import with_wheels
+from ai_rocm.solving.adapter import Adapter, Change
+from ai_rocm.solving.conda_libraries import with_wheels
 from ai_rocm.solving.needs import Needs, needs_of
 from ai_rocm.solving.requirements import Line
+from ai_rocm.solving.wheels.glibc import resolvable_glibc
 from ai_rocm.store.store import Store
 
 
@@ -93,7 +93,7 @@ class Adding:
                 )
 
     def lock(self, wanted: Wanted) -> tuple[Lock, list[Change]]:
-        from ai_rocm.solving.locking import Locker, Policy
+        from ai_rocm.solving.locker import Locker, Policy
 
         new, in_base = self._read(wanted), distributions(self._base.packages)
         self._refuse_impossible(self._read(wanted._replace(files=())).lines if wanted.files else new.lines)

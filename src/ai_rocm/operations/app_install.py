@@ -25,9 +25,9 @@ from ai_rocm.environment.installed import Key
 from ai_rocm.environment.receipt import NO_WISHES, Wishes
 from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.layout import lock_in
-from ai_rocm.locks.hashed import require_hashes
 from ai_rocm.locks.interpreter import GLIBC
 from ai_rocm.locks.model import LOCK_FILE, Lock
+from ai_rocm.locks.required_hashes import require_hashes
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.operations.app_code import Coming, starting_from, state_files
 from ai_rocm.operations.app_lookup import AppWords, look_up
@@ -41,10 +41,10 @@ from ai_rocm.prefix.changes import changes_to
 from ai_rocm.prefix.contents import read_contents, readable_lock
 from ai_rocm.progress import Progress
 from ai_rocm.settings.saved import save_profile
-from ai_rocm.solving.adapting import Change, gaps
-from ai_rocm.solving.glibc import own_glibc, resolvable_glibc
+from ai_rocm.solving.adapter import Change, gaps
 from ai_rocm.solving.needs import Needs
 from ai_rocm.solving.requirements import split_words
+from ai_rocm.solving.wheels.glibc import own_glibc, resolvable_glibc
 from ai_rocm.store.bundle import Bundle, open_bundle
 from ai_rocm.store.store import Store
 
@@ -242,7 +242,7 @@ def _resolved(
 ) -> LockedApp:
     from ai_rocm.operations.additions import with_additions_of
     from ai_rocm.operations.app_resolving import taken_in, with_extensions
-    from ai_rocm.solving.locking import Locker, Outcome, Policy
+    from ai_rocm.solving.locker import Locker, Outcome, Policy
 
     source = located.to_read
     base = lock_for(selection, request.overrides.wishes)._replace(app=source.app.name)

@@ -14,12 +14,12 @@ from ai_rocm.locks.distributions import distributions, project_of
 from ai_rocm.locks.model import Lock
 from ai_rocm.operations.wanted import Wanted, installed_by_user
 from ai_rocm.progress import Progress
-from ai_rocm.solving.adapting import Adapter
+from ai_rocm.solving.adapter import Adapter
 from ai_rocm.solving.needs import Needs
 from ai_rocm.store.store import Store
 
 if TYPE_CHECKING:
-    from ai_rocm.solving.locking import Outcome
+    from ai_rocm.solving.locker import Outcome
 
 
 def _reason(error: AiRocmError) -> str:

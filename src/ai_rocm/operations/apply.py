@@ -126,7 +126,7 @@ class _Application:
         lock, changes = self._plan.lock, self._plan.changes
         if not any(package.recipe for package in changes.fresh):
             return lock, changes
-        from ai_rocm.solving.building import build_sources
+        from ai_rocm.solving.builds.builder import build_sources
 
         keys = {package.key for package in changes.fresh}
         lock = build_sources(lock, store, self._progress, only=keys)

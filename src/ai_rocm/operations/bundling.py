@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ai_rocm.locks import catalog
-from ai_rocm.locks.hashed import require_hashes
 from ai_rocm.locks.model import Lock, Package
+from ai_rocm.locks.required_hashes import require_hashes
 from ai_rocm.prefix.safety import check_disk
 from ai_rocm.progress import SILENT, Progress
 from ai_rocm.store.bundling import BUNDLE, Written, bundled_files, write_bundle
@@ -60,7 +60,7 @@ def plan(
 def apply(planned: BundlePlan, store: Store, progress: Progress = SILENT) -> Written:
     lock = planned.lock
     if any(package.recipe for package in lock.packages):
-        from ai_rocm.solving.building import ready_to_pack
+        from ai_rocm.solving.builds.builder import ready_to_pack
 
         lock = ready_to_pack(lock, store, progress)
     return write_bundle(planned.path, lock, store, cards=planned.cards, progress=progress)

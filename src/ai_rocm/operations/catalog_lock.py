@@ -13,8 +13,8 @@ from ai_rocm.locks import catalog
 from ai_rocm.locks.model import Lock
 from ai_rocm.operations.choose import Overrides, machine_for, select
 from ai_rocm.progress import Progress
-from ai_rocm.solving.generate import generate
-from ai_rocm.solving.relock import lock_release, renew_records
+from ai_rocm.solving.shipped.amd_releases import lock_release, renew_records
+from ai_rocm.solving.shipped.generation import generate
 
 
 def discovered(overrides: Overrides, index_url: str | None, progress: Progress) -> Lock:

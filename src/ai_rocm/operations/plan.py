@@ -11,8 +11,8 @@ from ai_rocm.environment.receipt import read_receipt
 from ai_rocm.errors import Notice
 from ai_rocm.locks import catalog
 from ai_rocm.locks.families import is_guarded, pip_name
-from ai_rocm.locks.hashed import require_hashes
 from ai_rocm.locks.model import Lock, Package
+from ai_rocm.locks.required_hashes import require_hashes
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.operations.place import Destination, destination_for
 from ai_rocm.operations.request import Options, Request

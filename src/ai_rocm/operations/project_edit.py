@@ -30,8 +30,8 @@ from ai_rocm.projects.manifest import (
     read_manifest,
     top_table,
 )
-from ai_rocm.solving.building import this_interpreter
-from ai_rocm.solving.locking import Locker, Policy
+from ai_rocm.solving.builds.builder import this_interpreter
+from ai_rocm.solving.locker import Locker, Policy
 from ai_rocm.solving.requirements import Line
 from ai_rocm.store.store import Store
 

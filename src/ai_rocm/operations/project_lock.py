@@ -13,7 +13,7 @@ from ai_rocm.projects.location import LOCK_NAME, MANIFEST
 from ai_rocm.projects.lock_file import ProjectLock, read_project_lock
 from ai_rocm.projects.manifest import Manifest, Variant
 from ai_rocm.projects.needs import addresses_in, differences, inputs_of
-from ai_rocm.solving.adapting import Change
+from ai_rocm.solving.adapter import Change
 from ai_rocm.store.store import Store
 
 

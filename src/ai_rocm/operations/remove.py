@@ -21,7 +21,7 @@ from ai_rocm.prefix.deleting import delete_files, uninstall
 from ai_rocm.prefix.guard import remove_guard
 from ai_rocm.prefix.staging import DEVEL_TREE
 from ai_rocm.progress import Progress
-from ai_rocm.settings import databases
+from ai_rocm.settings import miopen_files
 
 # Made by py-rattler and uv, and listed in no package.
 _UNLISTED_FILES = ("CACHEDIR.TAG", ".lock", ".guard", "conda-meta/history")
@@ -86,7 +86,7 @@ def remove(removal: Removal, progress: Progress) -> list[Path]:
         remove_tree(environment.stage)
         with contextlib.suppress(OSError):  # A full disk may be the very reason for this.
             write_receipt(prefix, removal.receipt._replace(complete=False))
-        databases.clear(prefix)
+        miopen_files.clear(prefix)
         _delete_packages(environment)
         remove_guard(prefix)
         delete_files(prefix, (prefix / name for name in (*removal.receipt.files, *_UNLISTED_FILES)))

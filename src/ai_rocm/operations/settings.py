@@ -164,7 +164,7 @@ def unset_settings(scope: Scope, typed: Sequence[str]) -> Edit:
 
 
 def import_settings(scope: Scope, path: Path, *, custom: bool = False, dry_run: bool = False) -> Edit:
-    from ai_rocm.settings.importing.files import read_settings
+    from ai_rocm.settings.config_import.files import read_settings
 
     imported = read_settings(path, scope.facts, custom=custom)
     warnings = []

@@ -11,16 +11,16 @@ from ai_rocm.files import remove_tree
 from ai_rocm.progress import SILENT, Progress
 from ai_rocm.settings import measured
 from ai_rocm.settings.activation import environment_for, plan_for
-from ai_rocm.settings.databases import paths_for
 from ai_rocm.settings.facts import Facts, facts_for
 from ai_rocm.settings.measured import TUNE, Trial
+from ai_rocm.settings.miopen_files import paths_for
 from ai_rocm.settings.torch_switches import TORCH_OFF
 from ai_rocm.settings.values import DEFAULT_PROFILE, DTYPE, PROFILE
 from ai_rocm.store.cache import locked
 from ai_rocm.tuning.candidates import THREADS, Candidate, candidates_for, combined
 from ai_rocm.tuning.contest import Contest
-from ai_rocm.tuning.judging import SKIPPED, WON, Verdict
 from ai_rocm.tuning.timing import Conditions, Timer
+from ai_rocm.tuning.verdicts import SKIPPED, WON, Verdict
 
 DEFAULT_MINUTES = 5.0
 _DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}

@@ -23,7 +23,7 @@ from ai_rocm.prefix.previous_lock import lock_as_installed
 from ai_rocm.prefix.product import install_product
 from ai_rocm.prefix.staging import Stage, staging
 from ai_rocm.progress import Progress
-from ai_rocm.settings import databases
+from ai_rocm.settings import miopen_files
 from ai_rocm.store import needs
 from ai_rocm.store.store import Store
 
@@ -147,7 +147,7 @@ def sync(revision: Revision, store: Store, progress: Progress, trial: Trial | No
                 if not trial(stage.staged.prefix):
                     return False
             finally:
-                databases.clear(stage.staged.prefix)
+                miopen_files.clear(stage.staged.prefix)
         amend_receipt(stage.staged.prefix, prefix=str(prefix))
         stage.switch(
             [*records, *(name for name, state in _state_files(stage).items() if state != linked.get(name))]

@@ -15,9 +15,9 @@ from ai_rocm.locks.model import Lock, Package
 from ai_rocm.projects.lock_file import Entry, ProjectLock
 from ai_rocm.projects.manifest import Manifest, Variant
 from ai_rocm.solving.conda_extras import solve_extras
-from ai_rocm.solving.locking import Locker
-from ai_rocm.solving.movable import MOVABLE
-from ai_rocm.solving.wheels import is_settled
+from ai_rocm.solving.conda_libraries import MOVABLE
+from ai_rocm.solving.locker import Locker
+from ai_rocm.solving.wheels.resolver import is_settled
 
 
 class Base(NamedTuple):

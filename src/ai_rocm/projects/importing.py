@@ -14,10 +14,10 @@ from ai_rocm.locks.families import is_tied_to_torch, pip_name
 from ai_rocm.projects.dependencies import MAIN
 from ai_rocm.projects.editing import Draft
 from ai_rocm.projects.manifest import plain_name
-from ai_rocm.solving.build_backend import project_file
-from ai_rocm.solving.indexes import is_torch_index
+from ai_rocm.solving.builds.backend import project_file
 from ai_rocm.solving.references import Reference, without_logins
 from ai_rocm.solving.requirements import Line, Reader
+from ai_rocm.solving.wheels.indexes import is_torch_index
 from ai_rocm.yaml_text import load_yaml
 
 USUAL_FILES = ("requirements.txt", "environment.yml", "environment.yaml")

@@ -21,10 +21,10 @@ from ai_rocm.projects.dependencies import MAIN
 from ai_rocm.projects.lock_file import Entry, Input, ProjectLock, VariantLock
 from ai_rocm.projects.manifest import Manifest, Variant
 from ai_rocm.projects.needs import ProjectNeeds, inputs_of, needs_for
-from ai_rocm.solving.adapting import Change
-from ai_rocm.solving.build_backend import has_backend
-from ai_rocm.solving.describing import unbuilt
-from ai_rocm.solving.locking import Locker, Outcome, Policy
+from ai_rocm.solving.adapter import Change
+from ai_rocm.solving.builds.backend import has_backend
+from ai_rocm.solving.builds.describer import unbuilt
+from ai_rocm.solving.locker import Locker, Outcome, Policy
 from ai_rocm.solving.scratch import scratch_folder
 from ai_rocm.store.store import Store
 

@@ -15,9 +15,9 @@ from ai_rocm.locks.families import is_tied_to_torch
 from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.projects.toml_tables import Table
 from ai_rocm.redact import mask
-from ai_rocm.solving.indexes import is_torch_index
 from ai_rocm.solving.references import parse_reference
 from ai_rocm.solving.requirements import Option
+from ai_rocm.solving.wheels.indexes import is_torch_index
 
 _KINDS = ("git", "url", "path", "index")
 _KEYS = (*_KINDS, "rev", "tag", "branch", "subdirectory", "editable", "marker", "extra", "group")

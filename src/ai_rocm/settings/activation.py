@@ -12,10 +12,10 @@ from ai_rocm.environment.installed import installed_wheels
 from ai_rocm.errors import Advice, BadInput, Notice
 from ai_rocm.layout import WINDOWS, path_entries, scripts_in, state_dir
 from ai_rocm.settings import measured, saved, toolchain
-from ai_rocm.settings.databases import paths_for
+from ai_rocm.settings.bookkeeping import ACTIVE, NAMES, Bookkeeper, is_bookkeeping, users_own
 from ai_rocm.settings.facts import Facts, facts_for
 from ai_rocm.settings.import_hook import AUTO_APPLY, PTH_NAME
-from ai_rocm.settings.journal import ACTIVE, NAMES, Journal, is_bookkeeping, users_own
+from ai_rocm.settings.miopen_files import paths_for
 from ai_rocm.settings.policy import Change, Layers, OnDisk, cautions, decide
 from ai_rocm.settings.torch_switches import TORCH_OFF, parts_in
 
@@ -115,15 +115,15 @@ def plan_for(
     return VariablePlan(changes, problems, cautions(facts, result), notes, settings, found)
 
 
-def activate(facts: Facts, plan: VariablePlan, inherited: Mapping[str, str]) -> Journal:
+def activate(facts: Facts, plan: VariablePlan, inherited: Mapping[str, str]) -> Bookkeeper:
     """Apply the plan to a copy of `inherited`, in such a way that deactivation can undo it."""
-    journal = Journal(_upper(inherited))
+    keeper = Bookkeeper(_upper(inherited))
     # conda runs the hook again, with no deactivation, when it returns from a stacked environment.
-    if NAMES in journal.environment and Path(journal.environment.get(ACTIVE, "")) == facts.prefix:
-        journal.undo()
-    due = {name: value for name, value, _ in plan.changes if journal.environment.get(name) != value}
-    journal.record(str(facts.prefix), due)
-    return journal
+    if NAMES in keeper.environment and Path(keeper.environment.get(ACTIVE, "")) == facts.prefix:
+        keeper.undo()
+    due = {name: value for name, value, _ in plan.changes if keeper.environment.get(name) != value}
+    keeper.record(str(facts.prefix), due)
+    return keeper
 
 
 def warnings_for(facts: Facts, plan: VariablePlan) -> list[str]:

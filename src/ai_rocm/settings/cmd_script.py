@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ai_rocm.settings.journal import Step
+from ai_rocm.settings.bookkeeping import Step
 
 # Plain text ends at a % before a letter: Wine's cmd would put in a loop variable of conda's script.
 _PIECE = re.compile(r'["!]|[^\x00-\x7f]{1,40}|(?:[^"!%\x80-\U0010ffff]|%(?![A-Za-z]))+%?|%')

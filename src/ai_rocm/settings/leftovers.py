@@ -7,7 +7,7 @@ import os
 import re
 
 from ai_rocm.settings.facts import Facts, serves
-from ai_rocm.settings.registry import Variable, variable_named
+from ai_rocm.settings.known_variables import Variable, variable_named
 
 _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 # The name of a ROCm install, then only its own subfolders: a user's ~/rocm/tools is none of it.

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ai_rocm.settings.activation import VariablePlan
+from ai_rocm.settings.bookkeeping import users_own
 from ai_rocm.settings.facts import Facts
-from ai_rocm.settings.journal import users_own
+from ai_rocm.settings.known_variables import Variable, variable_named, variables
 from ai_rocm.settings.measured import Measured
-from ai_rocm.settings.registry import Variable, variable_named, variables
 from ai_rocm.settings.values import DEFAULT_PROFILE, DTYPE, OWN_SETTINGS, PROFILE, any_variable_named, shown
 
 _OWN_DEFAULTS = {PROFILE: DEFAULT_PROFILE, DTYPE: "auto"}

@@ -17,9 +17,9 @@ from ai_rocm.layout import WINDOWS
 from ai_rocm.redact import mask
 from ai_rocm.settings import saved, torch_switches
 from ai_rocm.settings.activation import apply_to_process, auto_apply_is_on, plan_for, running_prefix
+from ai_rocm.settings.bookkeeping import ACTIVE, points_at
 from ai_rocm.settings.facts import facts_for
 from ai_rocm.settings.import_hook import AT_START, AUTO_APPLY, HUB, TRITON_BUILD, checksum
-from ai_rocm.settings.journal import ACTIVE, points_at
 from ai_rocm.settings.toolchain import tinycc_for
 
 # The function by which each triton-windows picks its C compiler, once, and its arguments.

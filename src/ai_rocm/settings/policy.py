@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from ai_rocm.errors import Advice, Notice
 from ai_rocm.settings import masks
-from ai_rocm.settings.databases import MiopenPaths
+from ai_rocm.settings.bookkeeping import PLAIN_NAME
 from ai_rocm.settings.facts import Facts
-from ai_rocm.settings.journal import PLAIN_NAME
+from ai_rocm.settings.known_variables import Variable, defaults, variable_named, variables
 from ai_rocm.settings.leftovers import is_of_another_sdk, reason_to_remove, without_other_sdks
 from ai_rocm.settings.mask_mending import mends
 from ai_rocm.settings.measured import COMMANDS, Measured
-from ai_rocm.settings.registry import Variable, defaults, variable_named, variables
+from ai_rocm.settings.miopen_files import MiopenPaths
 from ai_rocm.settings.saved import Entry
 from ai_rocm.settings.toolchain import COMPILE_OPTIONS, SEARCH_LAST
 from ai_rocm.settings.torch_switches import TORCH_OFF, parts_in

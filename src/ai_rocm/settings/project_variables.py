@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ai_rocm.errors import BadInput
 from ai_rocm.settings import saved
-from ai_rocm.settings.registry import Variable, unread_names
+from ai_rocm.settings.known_variables import Variable, unread_names
 from ai_rocm.settings.values import (
     AMD_MIRROR,
     CUSTOM,

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ai_rocm.redact import mask
 from ai_rocm.settings.activation import activate, plan_for, warnings_for
+from ai_rocm.settings.bookkeeping import Step
 from ai_rocm.settings.facts import facts_for
-from ai_rocm.settings.journal import Step
 
 
 def _sh_quoted(text: str) -> str:
@@ -62,14 +62,14 @@ def hand_to(shell: str) -> int:
     """Write the script for conda's active environment, and return the exit status."""
     facts = facts_for(Path(os.path.abspath(os.environ["CONDA_PREFIX"])))
     plan = plan_for(facts)
-    journal = activate(facts, plan, os.environ)
+    keeper = activate(facts, plan, os.environ)
     warnings = [f"ai-rocm: {mask(message)}" for message in warnings_for(facts, plan)]
     if shell == "cmd":
         from ai_rocm.settings.cmd_script import write_script
 
-        return write_script(Path(os.environ["TEMP"]), journal.steps, warnings)
+        return write_script(Path(os.environ["TEMP"]), keeper.steps, warnings)
     render = {"sh": for_sh, "fish": for_fish, "powershell": for_powershell}[shell]
-    script = "".join(f"{line}\n" for line in render(journal.steps, warnings))
+    script = "".join(f"{line}\n" for line in render(keeper.steps, warnings))
     sys.stdout.buffer.write(script.encode("utf-8", "surrogateescape"))
     sys.stdout.flush()
     return 0

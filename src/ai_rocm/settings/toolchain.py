@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ai_rocm.errors import AiRocmError
 from ai_rocm.files import write_atomic
-from ai_rocm.settings.databases import plain_home
 from ai_rocm.settings.facts import Facts
+from ai_rocm.settings.miopen_files import plain_home
 
 COMPILE_OPTIONS = "HIPRTC_COMPILE_OPTIONS_APPEND"
 # Searched after every other folder, the system's too.

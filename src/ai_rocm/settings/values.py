@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ai_rocm.errors import BadInput
 from ai_rocm.redact import mask
+from ai_rocm.settings.bookkeeping import PLAIN_NAME
 from ai_rocm.settings.facts import Facts
-from ai_rocm.settings.journal import PLAIN_NAME
+from ai_rocm.settings.known_variables import Variable, unread_names, variable_named, variables
 from ai_rocm.settings.leftovers import REASONS, misfit, reason_to_remove
-from ai_rocm.settings.registry import Variable, unread_names, variable_named, variables
 
 PROFILE, DTYPE, AMD_MIRROR, MODELS = "profile", "dtype", "amd-mirror", "models"
 FOR_ALL = (AMD_MIRROR, MODELS)  # They are saved for all environments, unasked.

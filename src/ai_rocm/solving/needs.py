@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ai_rocm.redact import strip_credentials
-from ai_rocm.solving import local_projects
+from ai_rocm.solving.builds import local_projects
 from ai_rocm.solving.requirements import Line, Option, Reader
 
 FROM_RULES = "the rules"

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from ai_rocm.errors import AiRocmError
 from ai_rocm.progress import Progress
 from ai_rocm.tuning.candidates import Candidate, all_workloads, combined
-from ai_rocm.tuning.judging import BEATEN, FAILED, ROUNDS, UNCONFIRMED, WON, Verdict, judge
 from ai_rocm.tuning.timing import Timing
+from ai_rocm.tuning.verdicts import BEATEN, FAILED, ROUNDS, UNCONFIRMED, WON, Verdict, judge
 
 # Takes the values, the workloads and a timeout.
 TimeIt = Callable[[Mapping[str, str], Sequence[str], float], Timing]

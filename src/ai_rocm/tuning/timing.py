@@ -11,9 +11,9 @@ from typing import NamedTuple
 from ai_rocm.children import Child, Reply, calling, ending
 from ai_rocm.files import remove_tree
 from ai_rocm.settings.activation import environment_for
-from ai_rocm.settings.databases import redirected_to
 from ai_rocm.settings.facts import Facts
 from ai_rocm.settings.measured import TUNE, Trial
+from ai_rocm.settings.miopen_files import redirected_to
 
 
 class Seconds(NamedTuple):

@@ -130,7 +130,7 @@ def _run(args: argparse.Namespace, out: Output) -> int:
     from ai_rocm.apps.launching import variables_for
     from ai_rocm.cli.running import diagnosis
     from ai_rocm.operations.app_start import plan_start
-    from ai_rocm.settings.launch import launch
+    from ai_rocm.running.launch import launch
 
     start = plan_start(args.target, args.entry, args.passed, lambda notice: out.warn(notice.message))
     # A program that calls main() with arguments of its own expects it to return.

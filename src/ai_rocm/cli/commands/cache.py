@@ -70,7 +70,7 @@ def _prune(args: argparse.Namespace, out: Output) -> object:
 
 
 def _clear(args: argparse.Namespace, out: Output) -> object:
-    from ai_rocm.settings.databases import clear
+    from ai_rocm.settings.miopen_files import clear
 
     if not args.miopen:
         raise BadInput(

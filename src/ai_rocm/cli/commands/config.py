@@ -12,7 +12,7 @@ from ai_rocm.errors import BadInput
 from ai_rocm.operations import settings
 from ai_rocm.operations.settings import Edit, Scope
 from ai_rocm.progress import counted
-from ai_rocm.settings import databases, measured
+from ai_rocm.settings import measured, miopen_files
 from ai_rocm.settings.activation import plan_for
 from ai_rocm.settings.listing import Row, matches, rows_for
 from ai_rocm.settings.policy import ORIGINS
@@ -220,7 +220,7 @@ def _delete(args: argparse.Namespace, out: Output, scope: Scope) -> None:
     question = "Also clear MIOpen's search results and compiled kernels? The next run will be slower."
     if scope.installed and scope.facts.backend == "rocm":
         wanted = args.clear_db or out.confirm(question, default=False, unattended=False)
-        if wanted and (cleared := databases.clear(scope.facts.prefix)):
+        if wanted and (cleared := miopen_files.clear(scope.facts.prefix)):
             text += f"\nCleared {cleared}."
         elif not wanted:
             text += "\nMIOpen's search results and compiled kernels are kept: --clear-db clears them."

@@ -11,7 +11,7 @@ from ai_rocm.cli.output import Output
 from ai_rocm.cli.settings_target import describe, facts_from, installed_prefix
 from ai_rocm.redact import mask
 from ai_rocm.settings.activation import plan_for
-from ai_rocm.settings.journal import users_own
+from ai_rocm.settings.bookkeeping import users_own
 from ai_rocm.settings.policy import Change
 from ai_rocm.settings.values import shown
 

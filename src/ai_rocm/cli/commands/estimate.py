@@ -12,9 +12,9 @@ from ai_rocm.errors import Notice
 from ai_rocm.machine.choice import Choice
 from ai_rocm.operations.choose import select
 from ai_rocm.runtime import gpu_traits
+from ai_rocm.runtime.alternatives import alternatives, cards_needed, needs_bitsandbytes
 from ai_rocm.runtime.architectures import OVERFLOW_FLOAT16
 from ai_rocm.runtime.devices import GIB
-from ai_rocm.runtime.fitting import alternatives, cards_needed, needs_bitsandbytes
 from ai_rocm.runtime.memory import (
     METHODS,
     OPTIMIZERS,

@@ -10,7 +10,7 @@ from ai_rocm.cli.output import Output
 from ai_rocm.cli.project_view import environment_to_enter
 from ai_rocm.cli.running import diagnosis, variables_to_run
 from ai_rocm.errors import BadInput
-from ai_rocm.settings.launch import launch
+from ai_rocm.running.launch import launch
 
 EXAMPLES = ("ai-rocm run -- python train.py --epochs 3", "ai-rocm run --name comfyui -- pip list")
 

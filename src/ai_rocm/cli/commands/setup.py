@@ -17,7 +17,7 @@ from ai_rocm.cli.shells import detect_shell, running_shell
 from ai_rocm.layout import WINDOWS, home
 from ai_rocm.operations.shortcuts import upkeep
 from ai_rocm.operations.shortcuts.record import MENU, read_made
-from ai_rocm.settings.launch import launch
+from ai_rocm.running.launch import launch
 
 EXAMPLES = ("ai-rocm setup",)
 

@@ -10,7 +10,7 @@ from ai_rocm.cli.options import add_environment_options, filled
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.project_view import environment_to_enter
 from ai_rocm.cli.running import open_prompt
-from ai_rocm.settings.launch import launch
+from ai_rocm.running.launch import launch
 
 EXAMPLES = ("ai-rocm shell", "ai-rocm shell --name comfyui", "ai-rocm shell powershell")
 

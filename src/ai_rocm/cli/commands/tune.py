@@ -10,7 +10,7 @@ from ai_rocm.cli.options import add_environment_options, required_environment, w
 from ai_rocm.cli.output import Output
 from ai_rocm.operations.tune import DEFAULT_MINUTES, Tuning, save, tune
 from ai_rocm.tuning.candidates import groups
-from ai_rocm.tuning.judging import FAILED, UNCONFIRMED, WON, Gain, Verdict
+from ai_rocm.tuning.verdicts import FAILED, UNCONFIRMED, WON, Gain, Verdict
 
 EXAMPLES = ("ai-rocm tune", "ai-rocm tune --only attention --minutes 2", "ai-rocm tune --yes --json")
 _BAR_WIDTH = 20

@@ -1,0 +1,1 @@
+"""Running a user's program in an environment. Standard library only."""

@@ -1,0 +1,1 @@
+"""Packages that come as source: learning what they require, and building their wheels."""

@@ -1,0 +1,1 @@
+"""Picking wheels from package indexes, with uv."""
