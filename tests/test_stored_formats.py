@@ -12,7 +12,7 @@ from ai_rocm.errors import BadInput, NewerFormat
 from ai_rocm.layout import APP_MOVES_FILE, lock_in, state_dir
 from ai_rocm.locks.conda_lock import read_any_lock
 from ai_rocm.locks.model import parse_lock, read_lock, write_lock
-from ai_rocm.operations.app_code import settle
+from ai_rocm.operations.apps.code import settle
 from ai_rocm.progress import SILENT
 from ai_rocm.projects.manifest import parse_manifest
 from ai_rocm.projects.stamp import STAMP_FILE, read_stamp

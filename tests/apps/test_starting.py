@@ -10,7 +10,7 @@ from ai_rocm.apps.launching import mask_overrides
 from ai_rocm.apps.library import shipped_apps
 from ai_rocm.apps.shared_models import models_arguments, models_folder
 from ai_rocm.layout import APP_MOVES_FILE, state_dir
-from ai_rocm.operations.app_code import settle
+from ai_rocm.operations.apps.code import settle
 from ai_rocm.progress import SILENT
 from ai_rocm.settings.activation import environment_for
 from support.paths import CHECKOUT

@@ -3,8 +3,8 @@
 
 import pytest
 
-from ai_rocm.cli.findings import explain_failure
 from ai_rocm.cli.output import Output
+from ai_rocm.cli.views.findings import explain_failure
 from ai_rocm.doctor.findings import catalogue
 from ai_rocm.doctor.subject import read_subject
 from ai_rocm.operations.examine import causes_in

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ai_rocm import toml
 from ai_rocm.errors import BadInput
-from ai_rocm.operations.project_edit import with_added
+from ai_rocm.operations.projects.editing import with_added
 from ai_rocm.operations.wanted import Wanted
 from ai_rocm.progress import SILENT
 from ai_rocm.projects.editing import Draft

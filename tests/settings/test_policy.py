@@ -289,8 +289,6 @@ def test_databases_are_apart_by_environment_and_release_and_ascii(tmp_path, monk
     facts = facts_for(first)
     all_facts = (facts, facts._replace(rocm="7.2.1"), facts_for(second))
     paths = [miopen_files.paths_for(each) for each in all_facts]
-        miopen_files.paths_for(each) for each in (facts, facts._replace(rocm="7.2.1"), facts_for(second))
-    ]
     folders = {str(folder) for each in paths for folder in each[1:]}
     assert len(folders) == 6
     monkeypatch.setenv("AI_ROCM_HOME", str(tmp_path / "Jörg"))

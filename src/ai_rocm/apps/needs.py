@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ai_rocm.apps.library import rules_for
-from ai_rocm.apps.own_files import GENERAL_FILES, OwnFiles, own_files, requirement_files
+from ai_rocm.apps.requirement_files import GENERAL_FILES, OwnFiles, own_files, requirement_files
 from ai_rocm.apps.rules import App, Rules
 from ai_rocm.errors import BadInput
 from ai_rocm.solving.needs import FROM_RULES, Needs, needs_of

@@ -8,7 +8,7 @@ from pathlib import Path
 from ai_rocm.apps.installed import Move
 from ai_rocm.cli.installing import Result
 from ai_rocm.cli.output import Output
-from ai_rocm.operations.app_code import settle
+from ai_rocm.operations.apps.code import settle
 
 
 def show_moves(moves: Sequence[Move], out: Output) -> None:

@@ -10,11 +10,11 @@ from ai_rocm.cli.installing import carry_out, conclude
 from ai_rocm.cli.options import overrides_from
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.shells import detect_shell, quote
-from ai_rocm.cli.substitutions import show_substitutions
+from ai_rocm.cli.views.substitutions import show_substitutions
 from ai_rocm.errors import AiRocmError, BadInput
-from ai_rocm.operations import app_fetch
-from ai_rocm.operations.app_follow import left_out_notices
-from ai_rocm.operations.app_install import (
+from ai_rocm.operations.apps import fetching
+from ai_rocm.operations.apps.following import left_out_notices
+from ai_rocm.operations.apps.installing import (
     AppRequest,
     LocatedApp,
     LockedApp,
@@ -24,7 +24,7 @@ from ai_rocm.operations.app_install import (
     lock_app,
     request_for,
 )
-from ai_rocm.operations.app_lookup import AppWords, required_app, words_for
+from ai_rocm.operations.apps.lookup import AppWords, required_app, words_for
 
 
 def _request(words: AppWords, args: argparse.Namespace) -> AppRequest:
@@ -105,12 +105,12 @@ def install_app(args: argparse.Namespace, out: Output) -> int:
         redetect=args.redetect,
     )
     with ExitStack() as stack:
-        if download := app_fetch.download_for(words, args.into, args.revision or ""):
+        if download := fetching.download_for(words, args.into, args.revision or ""):
             with out.progress() as progress:
-                fetching = app_fetch.downloaded(
+                work = fetching.downloaded(
                     download, words, progress, keep=not args.dry_run, offline=args.offline
                 )
-                wanted = wanted._replace(words=stack.enter_context(fetching))
+                wanted = wanted._replace(words=stack.enter_context(work))
         args.dry_run = not wanted.is_installing
         located = _locate(wanted, out)
         title = located.source.app.title
@@ -134,8 +134,8 @@ def update_app(args: argparse.Namespace, out: Output) -> int:
     located = _locate(wanted, out)
     with ExitStack() as stack:
         with out.progress() as progress:
-            fetching = app_fetch.updated(located.source, progress, lambda notice: out.warn(notice.message))
-            located = located._replace(coming=stack.enter_context(fetching))
+            work = fetching.updated(located.source, progress, lambda notice: out.warn(notice.message))
+            located = located._replace(coming=stack.enter_context(work))
         locked = _lock(wanted, located, out)
     return _install(wanted, located, locked, args, out)
 
@@ -144,11 +144,11 @@ def extend_app(args: argparse.Namespace, out: Output) -> int:
     _refuse_offline(args, "an extension")
     wanted = _request(words_for(required_app(args.target).prefix), args)._replace(retry=True)
     located = _locate(wanted, out)
-    downloads = app_fetch.extension_downloads(located.source, args.addresses)
+    downloads = fetching.extension_downloads(located.source, args.addresses)
     with ExitStack() as stack:
         with out.progress() as progress:
-            fetching = app_fetch.extended(located.source, downloads, progress, keep=not args.dry_run)
-            located = located._replace(coming=stack.enter_context(fetching))
+            work = fetching.extended(located.source, downloads, progress, keep=not args.dry_run)
+            located = located._replace(coming=stack.enter_context(work))
         locked = _lock(wanted, located, out)
     for folder in (each.folder for each in downloads if (each.folder / "install.py").is_file()):
         out.warn(f"{folder.name} has an install.py, which ai-rocm does not run. Its page says what it adds.")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ai_rocm.cli import next_steps
 from ai_rocm.cli.options import add_source_options
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.plan_view import show_plan
+from ai_rocm.cli.views.plan import show_plan
 from ai_rocm.errors import BadInput
 from ai_rocm.operations.apply import Outcome, StalePlan, apply, require_this_system
 from ai_rocm.operations.place import Destination, add_to_conda
@@ -88,7 +88,7 @@ def apply_shown(planned: Plan, out: Output) -> Result:
     for notice in outcome.warnings:
         out.warn(notice.message)
     if outcome.report:
-        from ai_rocm.cli.check_view import show_report
+        from ai_rocm.cli.views.check import show_report
 
         show_report(outcome.report._replace(fallback=None) if outcome.refused else outcome.report, out)
     if outcome.refused:

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from ai_rocm.cli import project_view
+from ai_rocm.cli import in_project
 from ai_rocm.cli.installing import Result, add_install_options, conclude
 from ai_rocm.cli.options import add_environment_options, filled
 from ai_rocm.cli.output import Output
@@ -14,7 +14,7 @@ from ai_rocm.environment.installed import normalize
 from ai_rocm.errors import BadInput
 
 if TYPE_CHECKING:
-    from ai_rocm.operations.project_edit import Edited
+    from ai_rocm.operations.projects.editing import Edited
 
 
 def add_shared_options(parser: argparse.ArgumentParser, verb: str) -> None:
@@ -49,9 +49,9 @@ def finish(result: Result, args: argparse.Namespace, out: Output, more: Mapping[
 
 def change_project(edited: Edited, args: argparse.Namespace, out: Output, versions: Mapping[str, str]) -> int:
     """Locks the edited manifest, writes both, and installs. If that fails, both are as they were."""
-    from ai_rocm.operations.project_edit import written
-    from ai_rocm.operations.project_install import Asked
-    from ai_rocm.operations.project_lock import Relocking, locked_project
+    from ai_rocm.operations.projects.editing import written
+    from ai_rocm.operations.projects.installing import Asked
+    from ai_rocm.operations.projects.locking import Relocking, locked_project
 
     for line in edited.left_out:
         out.warn(f"Left out {line}")
@@ -64,14 +64,14 @@ def change_project(edited: Edited, args: argparse.Namespace, out: Output, versio
         if not args.dry_run:
             edited.draft.save()
             project.write()
-        project_view.show_lock(project, out, written=not args.dry_run)
+        in_project.show_lock(project, out, written=not args.dry_run)
         out.say("This was a dry run: nothing was changed." if args.dry_run else "Nothing was installed.")
         if args.json:
-            out.json(project_view.lock_json(project))
+            out.json(in_project.lock_json(project))
         return 0
     with written(edited, project) as undo:
-        project_view.show_lock(project, out)
-        result = project_view.install_locked(project, asked, args, out)
+        in_project.show_lock(project, out)
+        result = in_project.install_locked(project, asked, args, out)
         if result.outcome and result.outcome.refused:
             undo()
-    return finish(result, args, out, {"project": project_view.project_json(project)})
+    return finish(result, args, out, {"project": in_project.project_json(project)})

@@ -24,7 +24,7 @@ def diagnosis(prefix: Path, out: Output) -> Callable[[str, int], None]:
     """For `launch` to call when the program has failed."""
 
     def explain(output: str, status: int) -> None:
-        from ai_rocm.cli.findings import explain_failure
+        from ai_rocm.cli.views.findings import explain_failure
 
         out.commands.prefix = prefix
         explain_failure(prefix, output, status, out)

@@ -17,7 +17,7 @@ from ai_rocm.layout import lock_in
 from ai_rocm.locks.distributions import distributions, project_of
 from ai_rocm.locks.model import Addition, Lock, Package
 from ai_rocm.machine.probe import probe
-from ai_rocm.operations.app_lookup import source_of, usable_apps
+from ai_rocm.operations.apps.lookup import source_of, usable_apps
 from ai_rocm.operations.given_lock import selection_for_lock
 from ai_rocm.operations.place import Whereabouts
 from ai_rocm.operations.request import Request

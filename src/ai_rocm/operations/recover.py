@@ -25,7 +25,7 @@ def interrupted_environments(also: Path | None = None) -> list[Environment]:
 
 def recover(environment: Environment, progress: Progress) -> list[Notice]:
     """A failure is only a warning, since the command may be about another environment."""
-    from ai_rocm.operations.app_code import settle
+    from ai_rocm.operations.apps.code import settle
     from ai_rocm.prefix.change_lock import exclusive, exclusive_if_free, finish_interrupted
 
     try:

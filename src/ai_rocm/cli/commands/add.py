@@ -6,11 +6,11 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ai_rocm.cli import package_changes, project_view
+from ai_rocm.cli import in_project, package_changes
 from ai_rocm.cli.installing import carry_out
 from ai_rocm.cli.options import filled, required_environment, user_path
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.substitutions import show_substitutions
+from ai_rocm.cli.views.substitutions import show_substitutions
 from ai_rocm.environment.registry import find_environment
 from ai_rocm.errors import BadInput
 from ai_rocm.projects.location import environment_name
@@ -55,10 +55,10 @@ def run(args: argparse.Namespace, out: Output) -> int:
         raise BadInput("There is nothing to add", hint="Name a package, as in `ai-rocm add timm`.")
     if args.offline:
         raise BadInput("New packages must be resolved, which needs the network", hint="Leave out --offline.")
-    if root := project_view.project_meant(args):
-        from ai_rocm.operations.project_edit import with_added
+    if root := in_project.project_meant(args):
+        from ai_rocm.operations.projects.editing import with_added
 
-        project_view.announce(root, out)
+        in_project.announce(root, out)
         prefix = find_environment(environment_name(root))
         if args.installed and prefix is None:
             prefix = required_environment(args)

@@ -105,7 +105,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _follow_extensions(prefix: Path, extensions: Mapping[str, str], out: Output) -> None:
-    from ai_rocm.operations.app_follow import follow_extensions
+    from ai_rocm.operations.apps.following import follow_extensions
 
     out.status("An extension is new or has changed, so its packages are installed first.")
     with out.progress() as progress:
@@ -116,7 +116,7 @@ def _follow_extensions(prefix: Path, extensions: Mapping[str, str], out: Output)
 
 def _remove(args: argparse.Namespace, out: Output) -> int:
     from ai_rocm.cli.commands import remove
-    from ai_rocm.operations.app_lookup import required_app
+    from ai_rocm.operations.apps.lookup import required_app
 
     installed = required_app(args.target)
     args.name, args.prefix = None, installed.prefix
@@ -129,7 +129,7 @@ def _remove(args: argparse.Namespace, out: Output) -> int:
 def _run(args: argparse.Namespace, out: Output) -> int:
     from ai_rocm.apps.launching import variables_for
     from ai_rocm.cli.running import diagnosis
-    from ai_rocm.operations.app_start import plan_start
+    from ai_rocm.operations.apps.starting import plan_start
     from ai_rocm.running.launch import launch
 
     start = plan_start(args.target, args.entry, args.passed, lambda notice: out.warn(notice.message))
@@ -155,7 +155,7 @@ def _list(args: argparse.Namespace, out: Output) -> int:
     from ai_rocm.apps.installed import installed_apps
     from ai_rocm.apps.library import own_folder
     from ai_rocm.apps.rules import TESTED
-    from ai_rocm.operations.app_lookup import usable_apps
+    from ai_rocm.operations.apps.lookup import usable_apps
 
     apps = sorted(usable_apps((), lambda notice: out.warn(notice.message)).values(), key=lambda app: app.name)
     installed = [(each, each.setup.checkout if each.setup else "") for each in installed_apps()]

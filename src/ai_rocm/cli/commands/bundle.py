@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from ai_rocm.cli import project_view
+from ai_rocm.cli import in_project
 from ai_rocm.cli.options import (
     add_choice_options,
     add_environment_options,
@@ -16,8 +16,8 @@ from ai_rocm.cli.options import (
     wishes_from,
 )
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.plan_view import describe_backend
 from ai_rocm.cli.shells import quote
+from ai_rocm.cli.views.plan import describe_backend
 from ai_rocm.errors import BadInput
 from ai_rocm.layout import lock_in
 from ai_rocm.locks.model import Lock, read_lock
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lock", type=user_path, metavar="FILE", help="pack this lock or conda-lock.yml")
     add_source_options(parser)
     add_environment_options(parser)
-    project_view.add_project_options(parser)
+    in_project.add_project_options(parser)
     add_choice_options(parser)
 
 
@@ -69,8 +69,8 @@ def _given_lock(args: argparse.Namespace, out: Output) -> Lock | None:
 
 def _subject(args: argparse.Namespace, store: Store, out: Output) -> tuple[Lock, dict[str, set[str]]]:
     """The lock, and each card's own files where those are known."""
-    if root := project_view.project_meant(args):
-        share = project_view.share(root, args, out)
+    if root := in_project.project_meant(args):
+        share = in_project.share(root, args, out)
         for address in share.logins:
             store.sources.learn_login(address)
         return share.lock, share.files_by_card()

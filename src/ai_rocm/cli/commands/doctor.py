@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ai_rocm.cli.examination import add_examination_options, subject_and_machine
-from ai_rocm.cli.findings import render_findings
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.options import user_path
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.project_view import aim_at_project
+from ai_rocm.cli.views.findings import render_findings
 from ai_rocm.doctor.findings import Finding, finding, merged
 from ai_rocm.doctor.subject import Subject
 from ai_rocm.errors import BadInput

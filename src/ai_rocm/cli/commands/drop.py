@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from ai_rocm.cli import package_changes, project_view
+from ai_rocm.cli import in_project, package_changes
 from ai_rocm.cli.installing import carry_out
 from ai_rocm.cli.options import filled, required_environment
 from ai_rocm.cli.output import Output
@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, out: Output) -> int:
     names = list(dict.fromkeys(project_of(name) or name for name in args.names))
-    if root := project_view.project_meant(args):
-        from ai_rocm.operations.project_edit import with_dropped
+    if root := in_project.project_meant(args):
+        from ai_rocm.operations.projects.editing import with_dropped
 
-        project_view.announce(root, out)
+        in_project.announce(root, out)
         edited = with_dropped(root, names, package_changes.part_from(args))
         return package_changes.change_project(edited, args, out, {})
     from ai_rocm.operations.additions import request_to_drop

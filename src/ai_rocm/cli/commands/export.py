@@ -6,7 +6,7 @@ import argparse
 import os
 from pathlib import Path
 
-from ai_rocm.cli import project_view
+from ai_rocm.cli import in_project
 from ai_rocm.cli.options import (
     add_choice_options,
     add_environment_options,
@@ -49,13 +49,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seal", action="store_true", help="download the files that have no recorded hash, to hash them")
     add("--require-hashes", action="store_true", help="refuse to write a file that lacks a hash")
     add_environment_options(parser)
-    project_view.add_project_options(parser)
+    in_project.add_project_options(parser)
     add_choice_options(parser)
 
 
 def _subject(args: argparse.Namespace, out: Output) -> export.Exportable:
-    if root := project_view.project_meant(args):
-        lock = project_view.without_folders(project_view.share(root, args, out).lock, out)
+    if root := in_project.project_meant(args):
+        lock = in_project.without_folders(in_project.share(root, args, out).lock, out)
         return export.Exportable(lock, "the project's lock")
     chosen = args.machine or args.backend or args.gfx or args.rocm or args.stacks
     chosen = chosen or (args.platform and not args.lock)

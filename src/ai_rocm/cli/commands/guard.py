@@ -7,9 +7,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ai_rocm.cli.findings import render_findings
 from ai_rocm.cli.options import add_environment_options, required_environment, word
 from ai_rocm.cli.output import Output
+from ai_rocm.cli.views.findings import render_findings
 from ai_rocm.doctor.findings import finding
 from ai_rocm.environment.installed import inventory
 from ai_rocm.environment.receipt import Receipt, read_receipt, write_receipt

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
-    from ai_rocm.operations.project_edit import Start, files_on_offer, is_project, started
+    from ai_rocm.operations.projects.editing import Start, files_on_offer, is_project, started
 
     root, files = Path(os.path.realpath(Path.cwd())), [path.absolute() for path in args.files]
     was_project, passed_over = is_project(root), list[Path]()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from ai_rocm.cli import project_view
+from ai_rocm.cli import in_project
 from ai_rocm.cli.installing import add_install_options, carry_out, conclude
 from ai_rocm.cli.interrupting import interrupt_at_end_of_input
 from ai_rocm.cli.options import add_choice_options, add_environment_options, filled, overrides_from, user_path
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_install_options(parser)
     add_environment_options(parser)
-    project_view.add_project_options(parser)
+    in_project.add_project_options(parser)
     add_choice_options(parser)
 
 
@@ -51,6 +51,6 @@ def _request(args: argparse.Namespace) -> Request:
 def run(args: argparse.Namespace, out: Output) -> int:
     if args.end_with_input:
         interrupt_at_end_of_input()
-    if root := project_view.project_meant(args):
-        return project_view.install(root, args, out)
+    if root := in_project.project_meant(args):
+        return in_project.install(root, args, out)
     return conclude(carry_out(_request(args), args, out), args, out)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from ai_rocm.cli import project_view
+from ai_rocm.cli import in_project
 from ai_rocm.cli.options import add_choice_options, overrides_from, user_path, words
 from ai_rocm.cli.output import Output
 from ai_rocm.environment.installed import normalize
@@ -59,7 +59,7 @@ def _write_one(args: argparse.Namespace, out: Output, root: Path | None) -> int:
     LOCK_FILE.check(args.output)
     overrides = overrides_from(args)
     if root:
-        lock = project_view.without_folders(project_view.share(root, args, out).lock, out)
+        lock = in_project.without_folders(in_project.share(root, args, out).lock, out)
     elif args.discover:
         from ai_rocm.operations.catalog_lock import discovered
 
@@ -78,19 +78,19 @@ def _write_one(args: argparse.Namespace, out: Output, root: Path | None) -> int:
 
 
 def _project(args: argparse.Namespace, out: Output, root: Path) -> int:
-    from ai_rocm.operations.project_lock import Relocking
+    from ai_rocm.operations.projects.locking import Relocking
 
     _refuse(args, _CHOICE, "cannot change what a project locks: that stands under [tool.ai-rocm]")
     how = Relocking(
         args.check, upgrade=args.upgrade, upgrade_packages=tuple(map(normalize, args.upgrade_package))
     )
-    project = project_view.locked(root, how, out)
+    project = in_project.locked(root, how, out)
     project.write()
-    project_view.show_lock(project, out)
+    in_project.show_lock(project, out)
     if not project.is_changed:
         out.say(f"{project.path} fits the project; nothing changed.")
     if args.json:
-        out.json(project_view.lock_json(project))
+        out.json(in_project.lock_json(project))
     return 0
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.installing import apply_shown
 from ai_rocm.cli.options import add_environment_options, add_source_options, required_environment
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.plan_view import show_changes
-from ai_rocm.cli.project_view import aim_at_project
+from ai_rocm.cli.views.plan import show_changes
 from ai_rocm.operations.plan import plan
 from ai_rocm.operations.request import Options, for_repair
 from ai_rocm.prefix.own_files import stale_files

@@ -6,12 +6,12 @@ import argparse
 
 from ai_rocm.apps.installed import installed_at
 from ai_rocm.cli.app_code import finish_moves, show_moves, with_code
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.installing import add_install_options, carry_out, conclude
 from ai_rocm.cli.options import add_environment_options, required_environment
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.project_view import aim_at_project
 from ai_rocm.cli.shells import detect_shell, quote
-from ai_rocm.operations.app_code import rollback_request
+from ai_rocm.operations.apps.code import rollback_request
 
 EXAMPLES = ("ai-rocm rollback", "ai-rocm rollback --name onetrainer --dry-run")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 
+from ai_rocm.cli.in_project import environment_to_enter
 from ai_rocm.cli.options import add_environment_options
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.project_view import environment_to_enter
 from ai_rocm.cli.running import diagnosis, variables_to_run
 from ai_rocm.errors import BadInput
 from ai_rocm.running.launch import launch

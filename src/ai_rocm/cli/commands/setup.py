@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _chosen_app(out: Output) -> App | None:
-    from ai_rocm.operations.app_lookup import usable_apps
+    from ai_rocm.operations.apps.lookup import usable_apps
 
     known = usable_apps((), lambda notice: out.warn(notice.message))
     apps = sorted(known.values(), key=lambda app: app.title.lower())

@@ -6,9 +6,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from ai_rocm.cli.in_project import environment_to_enter
 from ai_rocm.cli.options import add_environment_options, filled
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.project_view import environment_to_enter
 from ai_rocm.cli.running import open_prompt
 from ai_rocm.running.launch import launch
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 
-from ai_rocm.cli.check_view import show_report
 from ai_rocm.cli.hardware_changes import follow_hardware
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.options import add_environment_options, required_environment
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.project_view import aim_at_project
+from ai_rocm.cli.views.check import show_report
 from ai_rocm.doctor.verify import TIMEOUT, verify
 
 EXAMPLES = ("ai-rocm verify", "ai-rocm verify --quick", "ai-rocm verify --prefix my-venv --json")

@@ -29,9 +29,9 @@ from ai_rocm.locks.interpreter import GLIBC
 from ai_rocm.locks.model import LOCK_FILE, Lock
 from ai_rocm.locks.required_hashes import require_hashes
 from ai_rocm.machine.probe import current_platform
-from ai_rocm.operations.app_code import Coming, starting_from, state_files
-from ai_rocm.operations.app_lookup import AppWords, look_up
-from ai_rocm.operations.app_resolving import put_in_by_pip
+from ai_rocm.operations.apps.code import Coming, starting_from, state_files
+from ai_rocm.operations.apps.lookup import AppWords, look_up
+from ai_rocm.operations.apps.resolving import put_in_by_pip
 from ai_rocm.operations.choose import Overrides, Selection, described_machine, lock_for, select
 from ai_rocm.operations.given_lock import best_target, selection_for_lock
 from ai_rocm.operations.place import Whereabouts
@@ -241,7 +241,7 @@ def _resolved(
     located: LocatedApp, request: AppRequest, own: Lock | None, selection: Selection, progress: Progress
 ) -> LockedApp:
     from ai_rocm.operations.additions import with_additions_of
-    from ai_rocm.operations.app_resolving import taken_in, with_extensions
+    from ai_rocm.operations.apps.resolving import taken_in, with_extensions
     from ai_rocm.solving.locker import Locker, Outcome, Policy
 
     source = located.to_read

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ai_rocm.cli.findings import render_findings
 from ai_rocm.cli.output import Output
+from ai_rocm.cli.views.findings import render_findings
 from ai_rocm.doctor.report import Report
 from ai_rocm.machine.gpus import memory_size
 

@@ -18,8 +18,8 @@ from ai_rocm.projects.location import LOCK_NAME, environment_name, find_project,
 if TYPE_CHECKING:
     from ai_rocm.cli.installing import Result
     from ai_rocm.locks.model import Lock
-    from ai_rocm.operations.project_install import Asked, Share
-    from ai_rocm.operations.project_lock import LockedProject, Relocking
+    from ai_rocm.operations.projects.installing import Asked, Share
+    from ai_rocm.operations.projects.locking import LockedProject, Relocking
     from ai_rocm.store.bundle import Bundle
 
 _MOVES_SHOWN = 25
@@ -64,7 +64,7 @@ def aim_at_project(args: argparse.Namespace, out: Output) -> None:
 
 
 def locked(root: Path, how: Relocking, out: Output) -> LockedProject:
-    from ai_rocm.operations.project_lock import locked_project
+    from ai_rocm.operations.projects.locking import locked_project
     from ai_rocm.projects.manifest import read_manifest
 
     announce(root, out)
@@ -73,7 +73,7 @@ def locked(root: Path, how: Relocking, out: Output) -> LockedProject:
 
 
 def show_lock(project: LockedProject, out: Output, *, written: bool = True) -> None:
-    from ai_rocm.cli.substitutions import show_substitutions
+    from ai_rocm.cli.views.substitutions import show_substitutions
     from ai_rocm.progress import counted
 
     if not project.is_changed:
@@ -138,7 +138,7 @@ def _bundle(location: str | None) -> Bundle | None:
 
 
 def _asked(args: argparse.Namespace) -> Asked:
-    from ai_rocm.operations.project_install import Asked
+    from ai_rocm.operations.projects.installing import Asked
 
     return Asked(overrides_from(args), tuple(map(normalize, args.extra)), tuple(map(normalize, args.group)))
 
@@ -146,7 +146,7 @@ def _asked(args: argparse.Namespace) -> Asked:
 def install_locked(project: LockedProject, asked: Asked, args: argparse.Namespace, out: Output) -> Result:
     """`args` has the options of `add_install_options` and of `add_environment_options`."""
     from ai_rocm.cli.installing import carry_out
-    from ai_rocm.operations.project_install import own_whereabouts, request_for, settle
+    from ai_rocm.operations.projects.installing import own_whereabouts, request_for, settle
     from ai_rocm.operations.request import whereabouts
 
     named = args.name or args.prefix
@@ -160,7 +160,7 @@ def install_locked(project: LockedProject, asked: Asked, args: argparse.Namespac
 
 def install(root: Path, args: argparse.Namespace, out: Output) -> int:
     from ai_rocm.cli.installing import conclude
-    from ai_rocm.operations.project_lock import Relocking
+    from ai_rocm.operations.projects.locking import Relocking
 
     project = locked(root, Relocking(args.locked, args.offline), out)
     if not args.dry_run:
@@ -175,8 +175,8 @@ def install(root: Path, args: argparse.Namespace, out: Output) -> int:
 
 def share(root: Path, args: argparse.Namespace, out: Output) -> Share:
     """The part of the project's lock that the options mean, to pack or to export."""
-    from ai_rocm.operations.project_install import share_to_pass_on
-    from ai_rocm.operations.project_lock import Relocking
+    from ai_rocm.operations.projects.installing import share_to_pass_on
+    from ai_rocm.operations.projects.locking import Relocking
 
     project = locked(root, Relocking(args.locked, getattr(args, "offline", False)), out)
     project.write()
@@ -200,11 +200,17 @@ def without_folders(lock: Lock, out: Output) -> Lock:
 
 def _set_up(root: Path, out: Output) -> Path:
     from ai_rocm.cli.installing import apply_shown
-    from ai_rocm.cli.plan_view import show_plan
+    from ai_rocm.cli.views.plan import show_plan
     from ai_rocm.operations.apply import require_this_system
     from ai_rocm.operations.plan import plan
-    from ai_rocm.operations.project_install import Asked, own_whereabouts, request_for, settle, wants_check
-    from ai_rocm.operations.project_lock import Relocking
+    from ai_rocm.operations.projects.installing import (
+        Asked,
+        own_whereabouts,
+        request_for,
+        settle,
+        wants_check,
+    )
+    from ai_rocm.operations.projects.locking import Relocking
     from ai_rocm.operations.request import Options
 
     project = locked(root, Relocking(), out)

@@ -8,9 +8,9 @@ from pathlib import Path
 from ai_rocm.apps.installed import amend_setup
 from ai_rocm.environment.receipt import read_receipt
 from ai_rocm.errors import AiRocmError, Notice
-from ai_rocm.operations.app_install import AppRequest, check_imports, locate, lock_app, request_for
-from ai_rocm.operations.app_lookup import words_for
 from ai_rocm.operations.apply import apply
+from ai_rocm.operations.apps.installing import AppRequest, check_imports, locate, lock_app, request_for
+from ai_rocm.operations.apps.lookup import words_for
 from ai_rocm.operations.plan import plan
 from ai_rocm.operations.request import Options
 from ai_rocm.progress import Progress

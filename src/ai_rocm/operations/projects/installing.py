@@ -21,7 +21,7 @@ from ai_rocm.machine.probe import current_platform
 from ai_rocm.operations.choose import Overrides, Selection, machine_for, offer_on
 from ai_rocm.operations.given_lock import best_target, selection_for_lock
 from ai_rocm.operations.place import Whereabouts, find_in_conda
-from ai_rocm.operations.project_lock import LockedProject, web_addresses
+from ai_rocm.operations.projects.locking import LockedProject, web_addresses
 from ai_rocm.operations.request import Request
 from ai_rocm.prefix.contents import readable_lock
 from ai_rocm.projects.location import LOCK_NAME, MANIFEST, environment_name

@@ -13,7 +13,7 @@ from ai_rocm.errors import BadInput
 from ai_rocm.files import read_text, write_atomic
 from ai_rocm.layout import PYTHON_VERSION
 from ai_rocm.machine.probe import current_platform
-from ai_rocm.operations.project_lock import LockedProject
+from ai_rocm.operations.projects.locking import LockedProject
 from ai_rocm.operations.wanted import Wanted
 from ai_rocm.progress import Progress
 from ai_rocm.projects.dependencies import MAIN

@@ -19,8 +19,8 @@ from ai_rocm.apps.needs import AppSource
 from ai_rocm.apps.rules import App, app_name
 from ai_rocm.errors import AiRocmError, BadInput, Notice
 from ai_rocm.files import link_or_copy, remove_tree
-from ai_rocm.operations.app_code import Coming
-from ai_rocm.operations.app_lookup import AppWords, find_installed, usable_apps
+from ai_rocm.operations.apps.code import Coming
+from ai_rocm.operations.apps.lookup import AppWords, find_installed, usable_apps
 from ai_rocm.progress import Progress
 from ai_rocm.solving import git
 

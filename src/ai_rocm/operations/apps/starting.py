@@ -18,8 +18,8 @@ from ai_rocm.environment.receipt import read_receipt
 from ai_rocm.errors import AiRocmError, BadInput, Notice
 from ai_rocm.layout import lock_in
 from ai_rocm.locks.model import read_lock
-from ai_rocm.operations.app_code import settle
-from ai_rocm.operations.app_lookup import check_attached, required_app, source_of, usable_apps
+from ai_rocm.operations.apps.code import settle
+from ai_rocm.operations.apps.lookup import check_attached, required_app, source_of, usable_apps
 from ai_rocm.progress import SILENT
 from ai_rocm.settings import masks
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ai_rocm.apps.installed import InstalledApp, installed_apps, installed_at
 from ai_rocm.apps.library import known_apps, recognise
 from ai_rocm.apps.needs import AppSource
-from ai_rocm.apps.own_files import GENERAL_FILES
+from ai_rocm.apps.requirement_files import GENERAL_FILES
 from ai_rocm.apps.rules import App, app_name
 from ai_rocm.environment.receipt import read_receipt
 from ai_rocm.environment.registry import find_environment
