@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ai_rocm.doctor.findings import SEVERITIES, catalogue, read_data, recognise
+from ai_rocm.doctor.findings import SEVERITIES, catalogue, known_errors, read_data, recognise
 from ai_rocm.doctor.situation import CIRCUMSTANCES
 from ai_rocm.layout import PACKAGE_DIR
 from ai_rocm.machine.model import GPU_PROBLEMS, MACHINE_PROBLEMS
 
 OF_THE_SITUATION = ("system", "backend", "check", "gfx", "rocm")
+SIGNS = ("signs", "last_signs", "error_signs")
 # Written after the reports that findings.toml cites; the guard's own refusals are in test_guard.py.
 SAMPLES = {
     "no-device": "RuntimeError: No HIP\xa0GPUs are available",
@@ -88,6 +89,12 @@ SAMPLES = {
     "pickle-refused": "_pickle.UnpicklingError: Weights only load failed.",
     "disk-full": "OSError: [Errno 28] Auf dem Datentr\u00e4ger ist kein Platz",
     "arch-tool-missing": "[WARNING] failed to run offload-arch: binary not found",
+    "device-masks-conflict": "RuntimeError: Please use HIP_VISIBLE_DEVICES instead of ROCR_VISIBLE_DEVICES",
+    "kernel-trapped": "Queue aborting with error : HSA_STATUS_ERROR_EXCEPTION",
+    "driver-too-old-for-rocm": "hipErrorInsufficientDriver",
+    "math-library-failed": "RuntimeError: HIPSOLVER_STATUS_INTERNAL_ERROR",
+    "illegal-instruction": "Illegal instruction (core dumped)",
+    "division-crash": "Floating point exception (core dumped)",
 }
 
 
@@ -133,7 +140,7 @@ def test_every_entry_is_whole():
             assert rule.keys() <= {"after", "signs", "unless", "given", "doubt", *OF_THE_SITUATION}
             assert set(rule.get("after", ())) <= catalogue().keys()
             assert rule.get("given", "amd-card") in CIRCUMSTANCES
-    assert not read_data("errors.toml").keys() & read_data("findings.toml").keys()
+    assert not known_errors().keys() & read_data("findings.toml").keys()
 
 
 @pytest.mark.parametrize(
@@ -145,11 +152,19 @@ def test_every_entry_is_whole():
         "python : HIP error: device kernel ima\r\nge is invalid",
         "\u2190[31mHIP error: device \u2190[1mkernel image is invalid\u2190[0m",
         " 40%|####  | 4/10\rHIP error: device\tkernel  image is invalid",
+        r'{"message": "HIP error: device kernel\nimage is invalid", "file": "C:\\app\\nodes.py"}',
+        "HIP error: device&nbsp;kernel image is invalid",
     ],
 )
 def test_a_sign_is_found_across_wrapped_lines_frames_and_colours(text):
     [found] = recognise(text)
     assert "HIP error: device kernel image is invalid" in found.evidence[0]
+
+
+@pytest.mark.parametrize("path", [r"C:\new\torch", r"app\nodes\main.py"])
+def test_a_windows_path_is_not_taken_for_escapes(path):
+    [found] = recognise(f'File "{path}": hipErrorInvalidImage')
+    assert path in found.evidence[0]
 
 
 def test_an_error_in_the_middle_of_a_long_run_is_found():
@@ -173,7 +188,7 @@ def test_the_catalogue_has_exactly_the_codes_that_the_source_can_give():
         "receipt-broken",
     }  # The doctor has its own for these.
     assert [code for code in read_data("findings.toml") if f'"{code}"' not in source] == []
-    assert all(entry.keys() & {"signs", "last_signs", "when"} for entry in read_data("errors.toml").values())
+    assert all(entry.keys() & {*SIGNS, "when"} for entry in known_errors().values())
 
 
 @pytest.mark.parametrize("code", ["wheels-for-another-card", "no-kernel-for-card", "wrong-card"])

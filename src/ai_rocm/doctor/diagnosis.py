@@ -7,10 +7,11 @@ import signal
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ai_rocm.doctor.findings import Finding, by_signs, catalogue, finding, without_explained
+from ai_rocm.doctor.failures import STARTED, Failure, final_failures, has_new_failure
+from ai_rocm.doctor.findings import Finding, by_signs, catalogue, finding, known_errors, without_explained
 from ai_rocm.doctor.situation import CIRCUMSTANCES, Situation, as_told_by, ran_elsewhere, situation_in
 from ai_rocm.doctor.subject import Subject
-from ai_rocm.doctor.transcript import STARTED, Transcript
+from ai_rocm.doctor.transcript import Transcript
 from ai_rocm.machine.choice import Choice
 from ai_rocm.machine.model import Machine
 
@@ -40,7 +41,7 @@ def _apply_rules(
     found: dict[str, Finding], output: Transcript, situation: Situation, *, only_causes: bool = False
 ) -> None:
     """A cause takes the place of its symptoms, so of two that fit the earlier in the file wins."""
-    for code, entry in catalogue().items():
+    for code, entry in known_errors().items():
         for rule in entry.get("when", ()):
             symptoms = [symptom for symptom in rule.get("after", ()) if symptom in found]
             if not symptoms and (only_causes or "after" in rule):
@@ -53,45 +54,81 @@ def _apply_rules(
                 found[code] = cause._replace(doubt=rule.get("doubt", cause.doubt))
 
 
+def _is(code: str, quality: str) -> bool:
+    return bool(catalogue()[code].get(quality))
+
+
 def _signs_of(code: str) -> list[str]:
     entry = catalogue()[code]
     return [sign for part in (entry, *entry.get("when", ())) for sign in part.get("signs", ())]
 
 
+def _faults(found: Mapping[str, Finding]) -> list[str]:
+    return [code for code, each in found.items() if each.severity == "fault"]
+
+
+def _without_consequences(found: dict[str, Finding], output: Transcript) -> dict[str, Finding]:
+    """After one fault on a GPU, later calls fail in other ways."""
+    grave = [code for code in _faults(found) if not _is(code, "survivable")]
+    if len(grave) < 2:
+        return found
+    first = {code: output.places(_signs_of(code))[0] for code in grave}
+    later = {code for code in grave if _is(code, "secondary") and first[code] > min(first.values())}
+    return {code: each for code, each in found.items() if code not in later}
+
+
 def _demote_survived(found: dict[str, Finding], output: Transcript) -> None:
     """An optional part that did not load is no fault of a program that then started, or failed otherwise."""
-    optional = [code for code in found if catalogue()[code].get("survivable")]
-    faults = [code for code, each in found.items() if each.severity == "fault" and code not in optional]
-    went_on = [STARTED, *(sign for code in faults for sign in _signs_of(code))]
+    optional = [code for code in found if _is(code, "survivable")]
+    went_on = [
+        STARTED,
+        *(sign for code in _faults(found) if code not in optional for sign in _signs_of(code)),
+    ]
     for code in optional:
-        signs = _signs_of(code)
-        if output.line_with(signs) and output.after(signs).line_with(went_on):
+        places = output.places(_signs_of(code))
+        rest = Transcript(output.lines[places[-1] + 1 :] if places else ())
+        if rest.line_with(went_on) or has_new_failure(rest):
             evidence = (*found[code].evidence, "the program went on after this")
             found[code] = found[code]._replace(severity="warning", evidence=evidence)
+
+
+def _cause_of(failure: Failure, output: Transcript, situation: Situation) -> Finding | None:
+    """One exception has one cause."""
+    found = by_signs(error_signs=failure.message, last_signs=failure.ending)
+    _apply_rules(found, output, situation, only_causes=True)
+    causes = without_explained(found.values())
+    cause = min(causes, key=lambda each: _is(each.code, "secondary"), default=None)
+    if failure.plug_in is None:
+        return cause
+    cause = cause or finding("plug-in-failed", failure.message.line_with(["."]) or "")
+    return cause._replace(evidence=(*cause.evidence, f"it arose in the plug-in {failure.plug_in}"))
+
+
+def _final_cause(output: Transcript, situation: Situation) -> Finding | None:
+    causes = filter(None, (_cause_of(each, output, situation) for each in final_failures(output)))
+    return min(causes, key=lambda each: _is(each.code, "secondary"), default=None)
 
 
 def diagnose(output: Transcript, situation: Situation, symptoms: Iterable[Finding] = ()) -> list[Finding]:
     """`symptoms` are those that were seen in another way, such as a check's wrong values."""
     situation = as_told_by(output, situation)
-    found = {symptom.code: symptom for symptom in symptoms} | by_signs(output)
+    found = {symptom.code: symptom for symptom in symptoms}
+    found |= _without_consequences(by_signs(signs=output), output)
     _apply_rules(found, output, situation)
     found = {each.code: each for each in without_explained(found.values())}
     _demote_survived(found, output)
-    if any(each.severity == "fault" for each in found.values()):
-        return list(found.values())
-    last = by_signs(output.ending(), "last_signs")
-    _apply_rules(last, output, situation, only_causes=True)
-    # A warning does not explain what ended the program. The guard's refusal, a note, does.
-    notes = [each for each in found.values() if each.severity == "note"]
-    kept = {each.code: each for each in without_explained([*notes, *last.values()])}
-    return list((found | kept).values())
+    if not _faults(found) and (cause := _final_cause(output, situation)):
+        # A warning does not explain what ended the program. The guard's refusal, a note, does.
+        notes = [each for each in found.values() if each.severity == "note"]
+        found |= {each.code: each for each in without_explained([*notes, cause])}
+    return list(found.values())
 
 
 def diagnose_output(
     text: str, subject: Subject | None, machine: Machine | None = None, best: Choice | None = None
 ) -> list[Finding]:
     """`subject` is where the program probably ran. One of `subject` and `machine` must be known."""
-    output = Transcript(text)
+    output = Transcript.of(text)
     if subject and machine and ran_elsewhere(output, subject):
         subject = None
     return diagnose(output, situation_in(subject, machine, best))
@@ -101,8 +138,4 @@ def line_for_status(status: int) -> str:
     """What a shell would have printed. A crash in a library often leaves no other trace."""
     if status in (-signal.SIGSEGV, 128 + signal.SIGSEGV):
         return "The program ended with a segmentation fault"
-    return (
-        ""
-        if -256 < status < 256
-        else f"The program ended with status {status % 2**32:#X}".replace("0X", "0x")
-    )
+    return "" if -256 < status < 256 else f"The program ended with status 0x{status % 2**32:X}"

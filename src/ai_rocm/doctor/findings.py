@@ -1,4 +1,4 @@
-"""Findings: what each code means and what mends it is in findings.toml and errors.toml, beside this file."""
+"""Findings: what each code means and what mends it is in findings.toml and errors/, beside this file."""
 
 from __future__ import annotations
 
@@ -13,6 +13,11 @@ from ai_rocm.errors import Advice, Notice
 from ai_rocm.redact import mask
 
 SEVERITIES = ("fault", "warning", "note")
+# The files of errors/. Of two findings that fit the earlier wins, so the more telling subjects come first.
+_SUBJECTS = (
+    *("card", "gpu", "kernels", "miopen", "triton", "libraries", "nvidia", "directml"),
+    *("installing", "models", "computer", "program", "packages", "crashes"),
+)
 _SHOWN = 8
 _WITHOUT_LOCK = (
     "Install the right build with the tool that made this environment (for ROCm, from AMD's index), "
@@ -33,12 +38,18 @@ class Finding(NamedTuple):
 
 
 def read_data(name: str) -> dict[str, dict[str, Any]]:
-    return toml.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    return toml.loads((Path(__file__).parent / name).read_text(encoding="utf-8"))
+
+
+@cache
+def known_errors() -> dict[str, dict[str, Any]]:
+    files = (read_data(f"errors/{subject}.toml") for subject in _SUBJECTS)
+    return {code: entry for file in files for code, entry in file.items()}
 
 
 @cache
 def catalogue() -> dict[str, dict[str, Any]]:
-    return read_data("errors.toml") | read_data("findings.toml")
+    return known_errors() | read_data("findings.toml")
 
 
 def finding(code: str, *evidence: str) -> Finding:
@@ -82,11 +93,16 @@ def merged(findings: Iterable[Finding], *, locked: bool = True) -> tuple[Finding
     return tuple(found._replace(evidence=tuple(_shortened(found.evidence))) for found in ordered)
 
 
-def by_signs(output: Transcript, kind: str = "signs") -> dict[str, Finding]:
-    lines = {code: output.line_with(entry.get(kind, ())) for code, entry in catalogue().items()}
-    return {code: finding(code, line) for code, line in lines.items() if line is not None}
+def by_signs(**texts: Transcript) -> dict[str, Finding]:
+    """Each keyword is a kind of sign, with the text in which that kind counts."""
+    return {
+        code: finding(code, line)
+        for code, entry in known_errors().items()
+        for kind, text in texts.items()
+        if (line := text.line_with(entry.get(kind, ()))) is not None
+    }
 
 
 def recognise(text: str) -> list[Finding]:
     """The known errors in a program's output, whatever the machine. diagnosis.py goes on to their causes."""
-    return without_explained(by_signs(Transcript(text)).values())
+    return without_explained(by_signs(signs=Transcript.of(text)).values())

@@ -172,7 +172,7 @@ def _card_is_amds(situation: Situation) -> str | None:
     return "" if situation.card or situation.backend in ("rocm", "directml") else None
 
 
-# What errors.toml can ask of a situation. Each gives its evidence, or None where it does not hold.
+# What a rule of errors/ can ask of a situation. Each gives its evidence, or None where it does not hold.
 CIRCUMSTANCES: dict[str, Callable[[Situation], str | None]] = {
     "amd-card": _card_is_amds,
     "rocm-cannot-drive-it": _rocm_cannot_drive_it,

@@ -44,7 +44,7 @@ def _findings_of(trial: Trial, subject: Subject) -> list[Finding]:
         return [found for found in known if found.severity == "warning"]
     symptom = _symptom(trial)
     situation = situation_in(subject)._replace(check=trial.check)
-    found = diagnose(Transcript(f"{trial.detail}\n{trial.output}"), situation, [symptom])
+    found = diagnose(Transcript.of(f"{trial.detail}\n{trial.output}"), situation, [symptom])
     if trial.code in _VAGUE and any(each.severity == "fault" and each != symptom for each in found):
         found = [each for each in found if each != symptom]
     # This is the environment's own Python, so no other can be to blame.

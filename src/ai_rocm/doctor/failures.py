@@ -1,0 +1,109 @@
+"""The shape of a program's output: where it started, what ended it, and whose code raised that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from ai_rocm.doctor.transcript import Transcript
+
+# What ComfyUI, Gradio's apps, InvokeAI and uvicorn print once they are up, and trainers at each step.
+STARTED = (
+    r"see the gui go to|got prompt|local url:? |startup time: [\d.]+s|running on http"
+    r"|application startup complete|avr_loss=\d|\{'(loss|train_runtime)': '?\d"
+)
+# A web interface outlives a job that failed.
+_JOB_FAILED = re.compile(
+    r"Exception during processing|Error completing request|Exception Message:|exception_message"
+    r"|Error while invoking|Exception in ASGI"
+)
+_EXCEPTION = re.compile(
+    r"\b(?:[A-Z]\w{0,60}Error|(?:[A-Z]\w{0,60})?Exception)(?:: |$)"
+    r"|^[a-z_][\w.]{0,80}\.[A-Z]\w{0,60}: "
+    r"|Exception during processing|Exception Message:|exception_message"
+)
+# These only report that a child process or an inner step failed, whose own exception stands before them.
+_RELAYED = re.compile(
+    r"CalledProcessError|ChildFailedError|Process(?:Raised|Exited)?Exception|EngineDeadError"
+    r"|Engine core initialization failed|WorkerProc initialization failed|Engine process failed to start"
+    r"|Error: (?:Failed to import|Could not import module|Couldn't install|Error running command)"
+)
+_CHAINED = re.compile(r"During handling of the above|The above exception was the direct|Exception ignored")
+_COMPLAINT = re.compile(r"error\b|\bfatal\b|\bcritical\b|\bfailed\b", re.IGNORECASE)
+_PYTHON_WARNING = re.compile(r"[a-z]Warning: ")
+_FRAME = re.compile(r'File "([^"]{1,400})", line \d')
+_PLUG_IN = re.compile(r"[\\/](?:custom_nodes|extensions)[\\/]+([^\\/]{1,100})[\\/]")
+_LIBRARY = re.compile(r"(?:site|dist)-packages|[\\/]lib[\\/]|^<|^[^\\/]*$", re.IGNORECASE)
+_LAST_LINES = 500
+_MESSAGE_LINES = 3
+_LONGEST_CHAIN = 8
+
+
+class Failure(NamedTuple):
+    message: Transcript  # the error's own words
+    ending: Transcript  # those, and what was printed after them
+    plug_in: str | None = None  # the one whose code raised it
+
+
+def _plug_in(traceback: Sequence[str]) -> str | None:
+    """Plug-ins wrap each other's calls, so only the last frame outside the libraries tells who failed."""
+    files = [frame[1] for line in traceback if (frame := _FRAME.search(line))]
+    own = [file for file in files if not _LIBRARY.search(file)]
+    found = _PLUG_IN.search(own[-1]) if own else None
+    return found[1] if found else None
+
+
+def _is_complaint(line: str) -> bool:
+    return bool(_COMPLAINT.search(line)) and "warn" not in line.lower()
+
+
+def _without_exception(lines: Sequence[str]) -> Failure:
+    last = [line for line in lines[-_LAST_LINES:] if not _PYTHON_WARNING.search(line)]
+    complaints = filter(_is_complaint, lines[-_MESSAGE_LINES:])
+    return Failure(Transcript(complaints), Transcript(last))
+
+
+def _chain(lines: Sequence[str]) -> Iterator[Failure]:
+    """The last exception, then those that led to it. Where there is none, the last lines."""
+    raised = [n for n, line in enumerate(lines) if _EXCEPTION.search(line) and not _RELAYED.search(line)]
+    if not raised:
+        yield _without_exception(lines)
+    end = len(lines)
+    for earlier, start in reversed(list(pairwise([0, *raised]))[-_LONGEST_CHAIN:]):
+        traceback, ending = lines[earlier:start], lines[start:end]
+        yield Failure(Transcript(ending[:_MESSAGE_LINES]), Transcript(ending), _plug_in(traceback))
+        repeated = any(map(_JOB_FAILED.search, traceback))
+        if len(traceback) > 1 and not repeated and not any(map(_CHAINED.search, traceback)):
+            return
+        end = start
+
+
+def _stages(output: Transcript) -> list[list[str]]:
+    """The lines before the program started, then those of each job."""
+    stages: list[list[str]] = [[]]
+    for line in output.lines:
+        if re.search(STARTED, line.lower()):
+            stages.append([])
+        else:
+            stages[-1].append(line)
+    return stages
+
+
+def final_failures(output: Transcript) -> Iterator[Failure]:
+    """What may have ended the program or one of its jobs, the likeliest first."""
+    if len(output.lines) == 1:  # Whoever gives one line means that as the error.
+        yield Failure(output, output)
+        return
+    *earlier, last = _stages(output)
+    yield from _chain(last)
+    failed_jobs = [stage for stage in earlier if any(map(_JOB_FAILED.search, stage))]
+    if failed_jobs:
+        yield from _chain(failed_jobs[-1])
+
+
+def has_new_failure(output: Transcript) -> bool:
+    """Whether a traceback starts here that does not follow from an earlier one."""
+    pairs = pairwise(["", *output.lines])
+    return any("Traceback (most recent" in line and not _CHAINED.search(before) for before, line in pairs)
