@@ -5,8 +5,11 @@ import pytest
 
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.views.findings import explain_failure
+from ai_rocm.doctor.diagnosis import diagnose
 from ai_rocm.doctor.findings import catalogue
+from ai_rocm.doctor.situation import Situation
 from ai_rocm.doctor.subject import read_subject
+from ai_rocm.doctor.transcript import Transcript
 from ai_rocm.operations.examine import causes_in
 from support.paths import CHECKOUT
 from support.patients import put
@@ -79,7 +82,8 @@ def test_users_healthy_logs_raise_no_alarm(name):
         (NO_DEVICE, "windows gfx906", "rocm-cannot-drive-card", True),
         (NO_DEVICE, "wsl gfx1100", "wsl-runtime", False),
         (f"pytorch version: 2.9.0+cu128\n{NO_DEVICE}", "linux gfx1100", "torch-replaced", True),
-        (MEMORY, "linux gfx1151", "linux-memory-fault", False),
+        (MEMORY, "linux gfx1151", "gpu-memory-fault", True),
+        (f"{MEMORY}\nFaulty UTCL2 client ID: CPF (0x4)", "linux gfx1151", "linux-memory-fault", False),
         ("start.sh: Zeile 4: 77 Speicherzugriffsfehler", "linux gfx1100", "segmentation-fault", True),
         ("start.sh: 77 \u6bb5\u9519\u8bef", "linux gfx1100", "segmentation-fault", True),
         ("CUDA device detected: None", "windows gfx1100", "no-device", True),
@@ -124,7 +128,7 @@ def test_users_healthy_logs_raise_no_alarm(name):
         ("ImportError: torch/lib/libtorch_hip.so: undefined symbol: _ZN3c10", "linux", "faulty-build", False),
         (f"torch 2.12.0+rocm7.14.0\n{INVALID}", "linux gfx1100", "fused-attention-broken", False),
         ("torch 2.7.0+rocm6.3\nSegmentation fault", "linux gfx1151", "build-lacks-card", True),
-        (f"{MEMORY}\nKernel Name: attn_fwd", "linux gfx1151", "gpu-memory-fault", True),
+        (f"{MEMORY}\nFaulty UTCL2 client ID: TCP (0x8)", "linux gfx1151", "gpu-memory-fault", True),
         ("LLVM ERROR: Cannot select: intrinsic fdot2.bf16", "linux gfx1032", "bfloat16-unsupported", True),
         ("module 'torch._C' has no attribute '_CudaStreamBase'", "windows gfx1201", "torch-replaced", True),
         ("Triton Error [HIP]: Code: 209", "windows gfx1201", "no-kernel-for-card", True),
@@ -249,6 +253,25 @@ ENDINGS = {
     "bus-error": "Fatal Python error: Bus error",
     "stack-overflow": "RecursionError: maximum recursion depth exceeded",
     "torch-check-failed": 'RuntimeError: ok INTERNAL ASSERT FAILED at "a.cpp":1',
+    "no-such-device": "ValueError: World size (2) is larger than the number of available GPUs (1)",
+    "no-kernel-for-card": "rocblaslt error: Could not load TensileLibrary_lazy_gfx1100.dat",
+    "kfd-refused": "docker: Error response from daemon: Unable to find group render",
+    "float8-unsupported": "RuntimeError: the FP8 product failed",
+    "ctranslate2-needs-cuda": "ValueError: the target device or backend do not support efficient float16",
+    "no-such-rocm-name": "ValueError: Unknown device: rocm",
+    "rocm-version-refused": "RuntimeError: Unsupported ROCm version 10.0",
+    "build-needs-compiler": "error: can't find Rust compiler",
+    "requirement-malformed": "ERROR: Invalid requirement: '^'",
+    "system-packages-conflict": "E: Unable to locate package rocm",
+    "path-invalid": "OSError: [WinError 123] Die Syntax ist falsch",
+    "start-script-broken": "Art) was unexpected at this time.",
+    "start-timed-out": "TimeoutError: timed out waiting for the server",
+    "remote-code-refused": "ValueError: pass trust_remote_code=True to run it",
+    "server-unreachable": "ConnectionRefusedError: [Errno 111] Connection refused",
+    "tensor-empty": "RuntimeError: torch.cat(): expected a non-empty list of Tensors",
+    "attribute-missing": "AttributeError: 'Brush' object has no attribute 'width'",
+    "needs-linux": "ModuleNotFoundError: No module named 'fcntl'",
+    "segmentation-fault": "the worker segfaulted",
     "torch-install-failed": "RuntimeError: Couldn't install torch.",
 }
 
@@ -304,6 +327,15 @@ def test_an_unknown_exception_is_traced_back_to_the_one_that_led_to_it():
 def test_a_job_that_failed_is_explained_though_a_later_one_worked():
     job = "got prompt\n!!! Exception during processing !!! mat1 and mat2 shapes cannot be multiplied\n"
     assert codes_in(f"{job}got prompt\nPrompt executed in 2 seconds") == ["model-does-not-fit"]
+
+
+def test_what_a_library_printed_just_before_an_unknown_exception_explains_it():
+    assert codes_in("Loading\nError hipErrorNotFound\nRuntimeError: no such function") == ["hip-failed"]
+
+
+def test_a_memory_fault_in_torchs_own_plain_kernels_is_laid_to_linuxs_driver():
+    found = diagnose(Transcript.of(MEMORY), Situation("linux", check="matmul"))
+    assert [each.code for each in found] == ["linux-memory-fault"]
 
 
 def test_a_plug_in_is_blamed_only_where_its_own_code_raised():

@@ -24,6 +24,7 @@ _ROUTINE = re.compile(
     "unavailable_reason|comfy-aimdo failed to load|memory monitor disabled|ONNX failed to initialize"
     "|using pytorch attention instead|falling back to pytorch attention|using default SDPA"
     "|Will attempt to recover by|dependency resolver does not currently take into account"
+    "|OpenRuntimeLibraryForDevice"
 )
 # Searching takes about two seconds for each million characters.
 _KEPT = 128_000

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from ai_rocm.doctor.transcript import Transcript
 
-# What ComfyUI, Gradio's apps, InvokeAI and uvicorn print once they are up, and trainers at each step.
+# What ComfyUI, Gradio's apps, InvokeAI and uvicorn print once they are up, and others as they do their work.
 STARTED = (
     r"see the gui go to|got prompt|local url:? |startup time: [\d.]+s|running on http"
     r"|application startup complete|avr_loss=\d|\{'(loss|train_runtime)': '?\d"
+    r"|generation throughput: |100%\|.{0,200}(it/s|s/it)\]"
 )
 # A web interface outlives a job that failed.
 _JOB_FAILED = re.compile(
@@ -33,6 +34,7 @@ _RELAYED = re.compile(
 _CHAINED = re.compile(r"During handling of the above|The above exception was the direct|Exception ignored")
 _COMPLAINT = re.compile(r"error\b|\bfatal\b|\bcritical\b|\bfailed\b", re.IGNORECASE)
 _PYTHON_WARNING = re.compile(r"[a-z]Warning: ")
+_TRACEBACK = "Traceback (most recent"
 _FRAME = re.compile(r'File "([^"]{1,400})", line \d')
 _PLUG_IN = re.compile(r"[\\/](?:custom_nodes|extensions)[\\/]+([^\\/]{1,100})[\\/]")
 _LIBRARY = re.compile(r"(?:site|dist)-packages|[\\/]lib[\\/]|^<|^[^\\/]*$", re.IGNORECASE)
@@ -66,18 +68,23 @@ def _without_exception(lines: Sequence[str]) -> Failure:
 
 
 def _chain(lines: Sequence[str]) -> Iterator[Failure]:
-    """The last exception, then those that led to it. Where there is none, the last lines."""
+    """The last exception, those that led to it, then the lines before them."""
     raised = [n for n, line in enumerate(lines) if _EXCEPTION.search(line) and not _RELAYED.search(line)]
     if not raised:
         yield _without_exception(lines)
+        return
     end = len(lines)
-    for earlier, start in reversed(list(pairwise([0, *raised]))[-_LONGEST_CHAIN:]):
-        traceback, ending = lines[earlier:start], lines[start:end]
+    for earlier, start in reversed(list(pairwise([-1, *raised]))[-_LONGEST_CHAIN:]):
+        traceback, ending = lines[earlier + 1 : start], lines[start:end]
         yield Failure(Transcript(ending[:_MESSAGE_LINES]), Transcript(ending), _plug_in(traceback))
-        repeated = any(map(_JOB_FAILED.search, traceback))
-        if len(traceback) > 1 and not repeated and not any(map(_CHAINED.search, traceback)):
-            return
+        repeated = earlier >= 0 and _JOB_FAILED.search(lines[earlier])
+        if traceback and not repeated and not any(map(_CHAINED.search, traceback)):
+            break
         end = start
+    # A native library prints its reason just before Python raises a vaguer one.
+    printed = takewhile(lambda line: _TRACEBACK not in line and not _FRAME.search(line), traceback)
+    complaints = Transcript(filter(_is_complaint, list(printed)[-_MESSAGE_LINES:]))
+    yield Failure(complaints, complaints)
 
 
 def _stages(output: Transcript) -> list[list[str]]:
@@ -106,4 +113,4 @@ def final_failures(output: Transcript) -> Iterator[Failure]:
 def has_new_failure(output: Transcript) -> bool:
     """Whether a traceback starts here that does not follow from an earlier one."""
     pairs = pairwise(["", *output.lines])
-    return any("Traceback (most recent" in line and not _CHAINED.search(before) for before, line in pairs)
+    return any(_TRACEBACK in line and not _CHAINED.search(before) for before, line in pairs)
