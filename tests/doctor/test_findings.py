@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ai_rocm.doctor.circumstances import CIRCUMSTANCES
 from ai_rocm.doctor.findings import SEVERITIES, catalogue, known_errors, read_data, recognise
-from ai_rocm.doctor.situation import CIRCUMSTANCES
 from ai_rocm.layout import PACKAGE_DIR
 from ai_rocm.machine.model import GPU_PROBLEMS, MACHINE_PROBLEMS
 

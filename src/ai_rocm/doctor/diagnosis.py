@@ -7,9 +7,10 @@ import signal
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ai_rocm.doctor.circumstances import CIRCUMSTANCES
 from ai_rocm.doctor.failures import STARTED, Failure, final_failures, has_new_failure
 from ai_rocm.doctor.findings import Finding, by_signs, catalogue, finding, known_errors, without_explained
-from ai_rocm.doctor.situation import CIRCUMSTANCES, Situation, as_told_by, ran_elsewhere, situation_in
+from ai_rocm.doctor.situation import Situation, as_told_by, ran_elsewhere, situation_in
 from ai_rocm.doctor.subject import Subject
 from ai_rocm.doctor.transcript import Transcript
 from ai_rocm.machine.choice import Choice
@@ -58,38 +59,39 @@ def _is(code: str, quality: str) -> bool:
     return bool(catalogue()[code].get(quality))
 
 
-def _signs_of(code: str) -> list[str]:
+def _places(code: str, output: Transcript) -> list[int]:
     entry = catalogue()[code]
-    return [sign for part in (entry, *entry.get("when", ())) for sign in part.get("signs", ())]
+    return output.places(sign for part in (entry, *entry.get("when", ())) for sign in part.get("signs", ()))
 
 
 def _faults(found: Mapping[str, Finding]) -> list[str]:
     return [code for code, each in found.items() if each.severity == "fault"]
 
 
+def _grave(found: Mapping[str, Finding]) -> list[str]:
+    return [code for code in _faults(found) if not _is(code, "survivable")]
+
+
 def _without_consequences(found: dict[str, Finding], output: Transcript) -> dict[str, Finding]:
-    """After one fault on a GPU, later calls fail in other ways."""
-    grave = [code for code in _faults(found) if not _is(code, "survivable")]
-    if len(grave) < 2:
-        return found
-    first = {code: output.places(_signs_of(code))[0] for code in grave}
-    later = {code for code in grave if _is(code, "secondary") and first[code] > min(first.values())}
-    return {code: each for code, each in found.items() if code not in later}
+    """After one fault on a GPU, other calls fail in other ways."""
+    grave = _grave(found)
+    consequences = [code for code in grave if _is(code, "secondary")]
+    if grave and consequences == grave:
+        consequences.remove(min(grave, key=lambda code: _places(code, output)[0]))
+    return {code: each for code, each in found.items() if code not in consequences}
+
+
+def _went_on_after(code: str, output: Transcript) -> bool:
+    rest = Transcript(output.lines[max(_places(code, output), default=len(output.lines)) + 1 :])
+    return bool(rest.line_with([STARTED])) or has_new_failure(rest)
 
 
 def _demote_survived(found: dict[str, Finding], output: Transcript) -> None:
-    """An optional part that did not load is no fault of a program that then started, or failed otherwise."""
-    optional = [code for code in found if _is(code, "survivable")]
-    went_on = [
-        STARTED,
-        *(sign for code in _faults(found) if code not in optional for sign in _signs_of(code)),
-    ]
-    for code in optional:
-        places = output.places(_signs_of(code))
-        rest = Transcript(output.lines[places[-1] + 1 :] if places else ())
-        if rest.line_with(went_on) or has_new_failure(rest):
-            evidence = (*found[code].evidence, "the program went on after this")
-            found[code] = found[code]._replace(severity="warning", evidence=evidence)
+    """An optional part that did not load is no fault of a program that went on, or failed otherwise."""
+    for code, each in found.items():
+        if _is(code, "survivable") and (_grave(found) or _went_on_after(code, output)):
+            evidence = (*each.evidence, "the program went on, or had another fault")
+            found[code] = each._replace(severity="warning", evidence=evidence)
 
 
 def _cause_of(failure: Failure, output: Transcript, situation: Situation) -> Finding | None:

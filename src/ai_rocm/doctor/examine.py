@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 
+from ai_rocm.doctor.circumstances import CIRCUMSTANCES
 from ai_rocm.doctor.findings import Finding, finding, from_notice
 from ai_rocm.doctor.last_check import last_check
 from ai_rocm.doctor.libraries import check_libraries
 from ai_rocm.doctor.miopen import check_miopen
 from ai_rocm.doctor.packages import check_files, check_packages
-from ai_rocm.doctor.situation import CIRCUMSTANCES, situation_in
+from ai_rocm.doctor.situation import situation_in
 from ai_rocm.doctor.subject import Subject
 from ai_rocm.doctor.variables import check_variables
 from ai_rocm.errors import BadInput, Notice

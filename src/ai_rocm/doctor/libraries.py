@@ -15,11 +15,6 @@ _VC_RUNTIME = ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll")
 _LINUX_LIBRARIES = ("libatomic.so.1", "libquadmath.so.0")
 
 
-def _folders(*variables: str) -> list[Path]:
-    values = (os.environ.get(name, "") for name in variables)
-    return [Path(entry) for value in values for entry in value.split(";") if entry.strip()]
-
-
 def _openmp(subject: Subject) -> Iterator[Finding]:
     own, others = (
         [folder / name for name in _OPENMP if (folder / name).is_file()]
@@ -30,8 +25,9 @@ def _openmp(subject: Subject) -> Iterator[Finding]:
 
 
 def _vc_runtime(subject: Subject) -> Iterator[Finding]:
-    system = (root / "System32" for root in _folders("SYSTEMROOT"))
-    folders = [subject.prefix, subject.prefix / "Library" / "bin", *system]
+    folders = [subject.prefix, subject.prefix / "Library" / "bin"]
+    if root := os.environ.get("SYSTEMROOT"):
+        folders.append(Path(root, "System32"))
     for name in _VC_RUNTIME:
         if not any((folder / name).is_file() for folder in folders):
             yield finding("vc-runtime-missing", f"{name} is neither in the environment nor in System32")
@@ -47,11 +43,8 @@ def _linux_libraries(subject: Subject) -> Iterator[Finding]:
 
 
 def check_libraries(subject: Subject) -> Iterator[Finding]:
-    if subject.platform == "win-64":
+    windows = subject.platform == "win-64"
+    if windows:
         yield from _openmp(subject)
-    if subject.backend != "rocm":
-        return
-    if subject.platform != "win-64":
-        yield from _linux_libraries(subject)
-        return
-    yield from _vc_runtime(subject)
+    if subject.backend == "rocm":
+        yield from _vc_runtime(subject) if windows else _linux_libraries(subject)
