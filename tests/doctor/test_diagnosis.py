@@ -272,6 +272,11 @@ ENDINGS = {
     "attribute-missing": "AttributeError: 'Brush' object has no attribute 'width'",
     "needs-linux": "ModuleNotFoundError: No module named 'fcntl'",
     "segmentation-fault": "the worker segfaulted",
+    "symbol-missing": "app: symbol lookup error: libpaint.so: undefined symbol: omp_get_level",
+    "dll-missing": "OSError: failed to load paint.dll",
+    "gpu-reset": "RuntimeError: the device was lost",
+    "gpu-memory-fault": "RuntimeError: illegal address",
+    "triton-launcher-failed": 'File "triton/runtime/build.py", line 1\nCalledProcessError: gcc',
     "torch-install-failed": "RuntimeError: Couldn't install torch.",
 }
 
@@ -311,9 +316,12 @@ def test_plain_words_count_within_an_errors_own_message(log):
         "Loading\n[WARNING] probe failed: GPU not detected",
         "[ERROR] GPU not detected\nFound it after all\nLoading\nDone",
         "Loading\nUserWarning: No module named 'triton'",
+        "No module named 'sageattention'\nLoading\nLoaded\nDone",
+        "got prompt\nMIOpen(HIP): Error [Search] no result\nPrompt executed in 2 seconds",
+        "got prompt\nConnectionResetError: [WinError 10054] closed by the browser",
     ],
 )
-def test_plain_words_elsewhere_and_pythons_warnings_are_no_fault(log):
+def test_what_a_program_says_in_passing_is_no_fault(log):
     assert codes_in(log) == []
 
 

@@ -24,7 +24,8 @@ _ROUTINE = re.compile(
     "unavailable_reason|comfy-aimdo failed to load|memory monitor disabled|ONNX failed to initialize"
     "|using pytorch attention instead|falling back to pytorch attention|using default SDPA"
     "|Will attempt to recover by|dependency resolver does not currently take into account"
-    "|OpenRuntimeLibraryForDevice"
+    r"|OpenRuntimeLibraryForDevice|Error \[Init\] Not found|\[Crystools "
+    r"|^ConnectionResetError: \[WinError 10054"
 )
 # Searching takes about two seconds for each million characters.
 _KEPT = 128_000

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, takewhile
+from itertools import filterfalse, pairwise, takewhile
 from typing import NamedTuple
 
 from ai_rocm.doctor.transcript import Transcript
@@ -20,6 +20,7 @@ _JOB_FAILED = re.compile(
     r"Exception during processing|Error completing request|Exception Message:|exception_message"
     r"|Error while invoking|Exception in ASGI"
 )
+_JOB_FINISHED = "Prompt executed in"
 _EXCEPTION = re.compile(
     r"\b(?:[A-Z]\w{0,60}Error|(?:[A-Z]\w{0,60})?Exception)(?:: |$)"
     r"|^[a-z_][\w.]{0,80}\.[A-Z]\w{0,60}: "
@@ -34,6 +35,9 @@ _RELAYED = re.compile(
 _CHAINED = re.compile(r"During handling of the above|The above exception was the direct|Exception ignored")
 _COMPLAINT = re.compile(r"error\b|\bfatal\b|\bcritical\b|\bfailed\b", re.IGNORECASE)
 _PYTHON_WARNING = re.compile(r"[a-z]Warning: ")
+_IN_PASSING = re.compile(
+    r"warn|no module named|will not be|continuing|falling back|skipping|cuda_specs", re.IGNORECASE
+)
 _TRACEBACK = "Traceback (most recent"
 _FRAME = re.compile(r'File "([^"]{1,400})", line \d')
 _PLUG_IN = re.compile(r"[\\/](?:custom_nodes|extensions)[\\/]+([^\\/]{1,100})[\\/]")
@@ -62,9 +66,12 @@ def _is_complaint(line: str) -> bool:
 
 
 def _without_exception(lines: Sequence[str]) -> Failure:
-    last = [line for line in lines[-_LAST_LINES:] if not _PYTHON_WARNING.search(line)]
-    complaints = filter(_is_complaint, lines[-_MESSAGE_LINES:])
-    return Failure(Transcript(complaints), Transcript(last))
+    """A job that finished without one has survived all that it printed."""
+    finished = max((n for n, line in enumerate(lines) if _JOB_FINISHED in line), default=-1)
+    recent = [line for line in lines[finished + 1 :][-_LAST_LINES:] if not _PYTHON_WARNING.search(line)]
+    earlier, last = recent[:-_MESSAGE_LINES], recent[-_MESSAGE_LINES:]
+    ending = [*filterfalse(_IN_PASSING.search, earlier), *last]
+    return Failure(Transcript(filter(_is_complaint, last)), Transcript(ending))
 
 
 def _chain(lines: Sequence[str]) -> Iterator[Failure]:
