@@ -1,1 +1,1 @@
-"""One module for each table in the docs that is generated from the project's data."""
+"""The docs' generated tables: each is the `table()` of the module that its comment names."""

@@ -16,10 +16,10 @@ from typing import IO, Any, NamedTuple
 from ai_rocm.files import decode_text
 from ai_rocm.layout import PACKAGE_DIR
 from ai_rocm.log import log
-from ai_rocm.processes import Command
+from ai_rocm.processes import NOT_STARTED as NOT_STARTED
+from ai_rocm.processes import Command, last_lines
 from ai_rocm.reports import MARK
 
-NOT_STARTED = 127
 # Windows does not let Ctrl+C interrupt a wait.
 _LONGEST_WAIT = 0.5
 _DYING_TIME = 10.0
@@ -58,7 +58,7 @@ class Reply(NamedTuple):
         return self.value is None and self.status is None
 
     def last_lines(self, count: int = 12) -> list[str]:
-        return [line for line in self.printed.splitlines() if line.strip()][-count:]
+        return last_lines(self.printed, count)
 
 
 def ending(status: int) -> str:
@@ -158,8 +158,10 @@ class Child:
                 value = self._report_in(line)
                 printed.append(line if value is None else "")
         reply = Reply(value, "".join(printed).strip(), status)
-        if words := f"{reply.printed[-20_000:]}\n{'' if status is None else ending(status)}".strip():
-            log(words)
+        if reply.printed:
+            log(reply.printed[-20_000:])
+        if status is not None:
+            log(ending(status))
         return reply
 
     def replies(self) -> Iterator[Reply]:

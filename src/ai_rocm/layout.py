@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 WINDOWS = os.name == "nt"
@@ -40,10 +41,16 @@ def running_in_manager() -> bool:
     return Path(sys.prefix).parent.name == MANAGERS_FOLDER and Path(sys.prefix).name.startswith("tools-")
 
 
+def folder_named_by(variable: str, variables: Mapping[str, str] = os.environ) -> Path | None:
+    """Without the quotes and spaces that cmd leaves in a value."""
+    typed = variables.get(variable, "").strip().strip('"')
+    return Path(os.path.abspath(os.path.expanduser(typed))) if typed else None
+
+
 def home() -> Path:
     """The folder for our cache and tools."""
-    if chosen := os.environ.get("AI_ROCM_HOME", "").strip().strip('"'):
-        return Path(os.path.abspath(os.path.expanduser(chosen)))
+    if chosen := folder_named_by("AI_ROCM_HOME"):
+        return chosen
     if running_in_manager():
         return Path(sys.prefix).parents[1]
     default = Path.home() / ".ai-rocm"
@@ -66,7 +73,7 @@ def trash(prefix: Path | None = None) -> Path:
 
 
 def shipped(name: str, package: Path = PACKAGE_DIR) -> Path:
-    """`envs`, `activate.d`, `deactivate.d` or `bootstrap.py`: inside the package once it is installed."""
+    """A file or folder from the top of a checkout, such as `envs`. An installed package has it inside."""
     packaged = package / "_data"
     return (packaged if packaged.is_dir() else package.parent.parent) / name
 

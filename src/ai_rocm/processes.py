@@ -13,6 +13,11 @@ from ai_rocm.files import decode_text
 from ai_rocm.log import log
 
 Command = Sequence[str | Path]
+NOT_STARTED = 127  # the status of a program that cannot start, as in a shell
+
+
+def last_lines(text: str, count: int) -> list[str]:
+    return [line for line in text.splitlines() if line.strip()][-count:]
 
 
 class Completed(NamedTuple):
@@ -21,7 +26,7 @@ class Completed(NamedTuple):
     stderr: str
 
     def last_lines(self, count: int = 12) -> list[str]:
-        return [line for line in (self.stderr.strip() or self.stdout).splitlines() if line.strip()][-count:]
+        return last_lines(self.stderr.strip() or self.stdout, count)
 
     def checked(self, what: str, hint: str | None = None) -> Completed:
         """`what` names the work in the error, as in "Building rocm"."""
@@ -39,7 +44,7 @@ def run(
     cwd: Path | None = None,
     input: str = "",
 ) -> Completed:
-    """A program that cannot start counts as one that failed with status 127."""
+    """A program that cannot start counts as one that failed with NOT_STARTED."""
     arguments = [os.fspath(part) for part in command]
     log(f"run {subprocess.list2cmdline(arguments)}")
     status: int | None
@@ -51,7 +56,7 @@ def run(
     except subprocess.TimeoutExpired as expired:
         status, stdout, stderr = None, expired.stdout or b"", expired.stderr or b""
     except OSError as error:
-        status, stdout, stderr = 127, b"", str(error).encode()
+        status, stdout, stderr = NOT_STARTED, b"", str(error).encode()
     completed = Completed(status, decode_text(stdout), decode_text(stderr))
     log(f"status {status}\n{completed.stderr[-20_000:]}".rstrip())
     return completed

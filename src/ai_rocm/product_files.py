@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ai_rocm.layout import PACKAGE_DIR, shipped
 
-DATA = ("activate.d", "bootstrap.cmd", "bootstrap.py", "bootstrap.sh", "deactivate.d", "envs")
+_DATA = ("activate.d", "bootstrap.cmd", "bootstrap.py", "bootstrap.sh", "deactivate.d", "envs")
 
 
 def _walk(path: str, name: str, into: dict[str, str]) -> None:
@@ -27,7 +27,9 @@ def product_files(with_data: bool, package: Path = PACKAGE_DIR) -> dict[str, str
     """From each file's name inside the installed package to where it is now."""
     files: dict[str, str] = {}
     _walk(str(package), "", files)
-    for name in DATA if with_data else ():
+    if not with_data:
+        return files
+    for name in _DATA:
         if (path := shipped(name, package)).is_dir():
             _walk(str(path), f"_data/{name}/", files)
         elif path.is_file():

@@ -186,7 +186,6 @@ def changed_by_pip(record: Path, wheels: dict[str, Installed]) -> dict[str, Inst
     changed: dict[str, Installed | None] = {}
     for name, version in distributions_in(record).items():
         found = wheels.get(name)
-        same_version = found is not None and found.version == version
-        if not (found and same_version and _is_as_linked(record, found.path)):
+        if found is None or found.version != version or not _is_as_linked(record, found.path):
             changed[name] = found
     return changed

@@ -46,23 +46,20 @@ class Moves(NamedTuple):
 def _move(source: str, target: str) -> None:
     """A source that is missing has been moved already."""
     if not os.path.lexists(source):
-        return None
-    is_folder = os.path.isdir(source) and not is_link(source)
-    if not (is_folder and os.path.lexists(target)):
-        try:
-            return os.rename(source, target)
-        except PermissionError:
-            if not WINDOWS:
-                raise
-        if not is_folder:
-            return patiently(lambda: os.rename(source, target))
-    # Windows moves no folder that a program runs from, though it moves each file in it.
+        return
+    if is_link(source) or not os.path.isdir(source):
+        patiently(lambda: os.rename(source, target))
+        return
+    if not os.path.lexists(target):
+        # Windows moves no folder that a program runs from, though it moves each file in it.
+        with contextlib.suppress(PermissionError) if WINDOWS else contextlib.nullcontext():
+            os.rename(source, target)
+            return
     os.makedirs(target, exist_ok=True)
     for name in os.listdir(source):
         _move(os.path.join(source, name), os.path.join(target, name))
     with contextlib.suppress(OSError):
         os.rmdir(source)
-    return None
 
 
 class _Switch:

@@ -77,27 +77,32 @@ def _was_moved(receipt: Receipt, prefix: Path) -> bool:
         return True
 
 
-def _fields(record: type[Receipt | Wishes], document: object, path: Path) -> dict[str, Any]:
+def _wrong(path: Path, name: str) -> BadInput:
+    message = f'The receipt {path} has a wrong or missing "{name}"'
+    return BadInput(message, hint="Run `ai-rocm repair` to write it anew.")
+
+
+def _fields(record: type[Receipt | Wishes], document: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Each has the type of its default, or else is text. `Fields` would cost every activation an import."""
     fields: dict[str, Any] = {}
     for name in record._fields:
         default = record._field_defaults.get(name, "")
         if isinstance(default, Wishes):
             continue
-        value = document.get(name, record._field_defaults.get(name)) if isinstance(document, dict) else 0
+        value = document.get(name, record._field_defaults.get(name))
         if isinstance(value, list) and all(isinstance(item, str) for item in value):
             value = tuple(value)
         if not isinstance(value, (str, type(None)) if default is None else type(default)):
-            raise BadInput(
-                f'The receipt {path} has a wrong or missing "{name}"',
-                hint="Run `ai-rocm repair` to write it anew.",
-            )
+            raise _wrong(path, name)
         fields[name] = value
     return fields
 
 
 def _wishes_in(flags: object) -> dict[str, object]:
+    if not isinstance(flags, list):
+        return {}
     wishes: dict[str, object] = {}
-    for text in flags if isinstance(flags, list) else ():
+    for text in flags:
         flag, _, value = str(text).partition("=")
         if flag == _KEEP_LOCK_FLAG:
             wishes["keep_lock"] = True
@@ -114,6 +119,8 @@ def read_receipt(prefix: Path) -> Receipt | None:
     document = read_json(path, "receipt", 8 * MIB)
     check_format(document, FORMAT, f"The receipt {path}")
     wishes = document.get("wishes") or _wishes_in(document.get("options"))
+    if not isinstance(wishes, dict):
+        raise _wrong(path, "wishes")
     receipt = Receipt(**_fields(Receipt, document, path), wishes=Wishes(**_fields(Wishes, wishes, path)))
     return receipt._replace(complete=False) if _was_moved(receipt, prefix) else receipt
 

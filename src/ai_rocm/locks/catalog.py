@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from ai_rocm.errors import BadInput
 from ai_rocm.files import check_format, read_json
-from ai_rocm.layout import shipped
+from ai_rocm.layout import folder_named_by, shipped
 from ai_rocm.locks.layers import Layer, read_layer
 from ai_rocm.locks.model import Lock
 
@@ -34,8 +33,7 @@ class Contents(NamedTuple):
 
 
 def envs_folder() -> Path:
-    chosen = os.environ.get("AI_ROCM_ENVS", "").strip().strip('"')
-    return Path(os.path.expanduser(chosen)) if chosen else shipped("envs")
+    return folder_named_by("AI_ROCM_ENVS") or shipped("envs")
 
 
 def layer_name(backend: str, rocm: str | None) -> str:

@@ -66,8 +66,10 @@ def conda_closure(packages: Iterable[Package], match_specs: Iterable[str]) -> Cl
 
 def intruders(lock: Lock) -> list[str]:
     """What must never be in a ROCm environment, each with the packages that ask for it."""
+    if lock.backend != "rocm":
+        return []
     found = []
-    for name, package in distributions(lock.packages).items() if lock.backend == "rocm" else ():
+    for name, package in distributions(lock.packages).items():
         if is_cuda_only(name):
             fault = f"{name} is for CUDA"
         elif is_amds(name) and package.source != "amd":

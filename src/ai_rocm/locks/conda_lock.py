@@ -16,10 +16,11 @@ from ai_rocm.locks import catalog
 from ai_rocm.locks.conda_lock_yaml import load_conda_lock
 from ai_rocm.locks.model import SIZE_LIMIT, Lock, Package, parse_lock
 from ai_rocm.log import log
+from ai_rocm.machine.probe import current_platform
 from ai_rocm.redact import strip_credentials
 
-# What conda-lock.yml has no field for goes into its custom_metadata, under these keys.
 FORMAT = 1
+# What conda-lock.yml has no field for goes into its custom_metadata, under these keys.
 PREFIX = "ai-rocm."
 FILE_PREFIX = f"{PREFIX}file."
 
@@ -31,14 +32,6 @@ _INDEX_PATH = r"/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/]+$"
 
 def _fields(document: object, origin: str) -> Fields:
     return Fields(document, f"{origin} is not a sound conda-lock.yml", "Copy or generate it again.")
-
-
-def without_credentials(lock: Lock) -> Lock:
-    def public(package: Package) -> Package:
-        url, channel = (text and strip_credentials(text) for text in (package.url, package.channel))
-        return package._replace(url=url, channel=channel)
-
-    return lock.with_each(public)
 
 
 def _requirement(name: str, constraint: str) -> str:
@@ -130,10 +123,7 @@ def _build_tools() -> tuple[Package, ...]:
 def _choose_platform(offered: list[str], wanted: str | None, origin: str) -> str:
     if len(offered) == 1:
         return offered[0]
-    if wanted is None:
-        from rattler import Subdir
-
-        wanted = str(Subdir.current())
+    wanted = wanted or current_platform()
     if wanted not in offered:
         raise BadInput(
             f"{origin} has no packages for {wanted}",
@@ -206,7 +196,7 @@ def read_any_lock(path: Path, platform: str | None = None, *, warn: Callable[[st
     """
     text, origin = read_text(path, "lock", SIZE_LIMIT), f"The lock {path}"
     if text.lstrip()[:1] in ("{", ""):
-        return without_credentials(parse_lock(parse_json(text, origin), origin))
+        return parse_lock(parse_json(text, origin), origin).without_credentials()
     if re.search(r"^(@EXPLICIT|lock-version *=|\S+ @ \S+)", text, re.MULTILINE):
         raise BadInput(f"{origin} lists only conda packages or only wheels, not an environment", hint=_HINT)
-    return without_credentials(_from_conda_lock(text, platform, origin, warn))
+    return _from_conda_lock(text, platform, origin, warn).without_credentials()

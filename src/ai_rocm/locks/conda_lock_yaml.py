@@ -21,7 +21,9 @@ _ENTRY = re.compile(rf"^( {{0,8}})- (?=name: ){_FIELD}(?:\1  {_FIELD}){{1,20}}(?
 def _value(text: str) -> Any:
     if text.startswith("'"):
         return text[1:-1]
-    return {} if text == "{}" else None if text in NULLS else text
+    if text in NULLS:
+        return None
+    return {} if text == "{}" else text
 
 
 def _entry(match: re.Match[str]) -> dict[str, Any]:

@@ -27,6 +27,12 @@ _SYSTEMS = {
 }
 
 
+MARKERS = {
+    platform: f"sys_platform == '{sys_platform}' and platform_machine == '{machine}'"
+    for platform, (sys_platform, _, machine, _) in _SYSTEMS.items()
+}
+
+
 class Interpreter(NamedTuple):
     platform: str
     portable: bool = False  # every CPython from the oldest that starts us, not only the environments' own
@@ -55,7 +61,7 @@ class Interpreter(NamedTuple):
     def applying(self, requirements: Iterable[str], extra: str = "") -> list[Requirement]:
         """Those that hold here, without their markers. With an extra, only what that extra adds.
 
-        They are shared: change none.
+        The results are cached, so callers must not change them.
         """
         found = (_applying(self, text, extra) for text in requirements)
         return [requirement for requirement in found if requirement]

@@ -12,7 +12,6 @@ from ai_rocm.locks.model import SIZE_LIMIT, Package, dumps, lock_fields, parse_p
 FORMAT = 1
 
 Groups = Mapping[str, tuple[str, ...]]
-_NO_GROUPS: Groups = {}
 
 
 class Layer(NamedTuple):
@@ -20,8 +19,8 @@ class Layer(NamedTuple):
 
     packages: tuple[Package, ...] = ()
     build_packages: tuple[Package, ...] = ()
-    targets: Groups = _NO_GROUPS
-    stacks: Groups = _NO_GROUPS
+    targets: Groups = {}
+    stacks: Groups = {}
     replaces: tuple[str, ...] = ()  # packages of the base layer that must give way
 
     def over(self, base: Layer) -> Layer:

@@ -64,7 +64,7 @@ def entries(stacks: Sequence[str] = ()) -> Iterator[Entry]:
     for platform, backend, rocm, targets in offers:
         layer = catalog.backend_layer(platform, backend, rocm)
         if set(stacks) <= set(layer.stacks):
-            for gfx in [[target] for target in targets] or [[]]:
-                yield _entry(
-                    catalog.lock_from(layer, platform, backend, rocm, gfx, stacks), tuple(layer.stacks)
-                )
+            choices = [[target] for target in targets] if backend == "rocm" else [[]]
+            for gfx in choices:
+                lock = catalog.lock_from(layer, platform, backend, rocm, gfx, stacks)
+                yield _entry(lock, tuple(layer.stacks))

@@ -15,6 +15,7 @@ from ai_rocm.files import MIB, check_format, read_json, write_atomic
 from ai_rocm.layout import BACKENDS, PLATFORMS, PYTHON_VERSION
 from ai_rocm.locks.origin import Origin, parse_origin
 from ai_rocm.overwriting import FileKind
+from ai_rocm.redact import strip_credentials
 
 # Format 2 is written only for what the readers of format 1 would get wrong: see `Lock.format`.
 FORMAT = 2
@@ -144,10 +145,22 @@ class Lock(NamedTuple):
         pythons = (package.version for package in self.packages if package.key == ("conda", "python"))
         return ".".join(next(pythons, PYTHON_VERSION).split(".")[:2])
 
+    @property
+    def mended(self) -> set[str]:
+        """The requirements that could not be met, and that one of its packages stands in for."""
+        return {text for package in self.packages for text in package.origin.stands_for}
+
     def with_each(self, change: Callable[[Package], Package]) -> Lock:
         return self._replace(
             packages=tuple(map(change, self.packages)), build_packages=tuple(map(change, self.build_packages))
         )
+
+    def without_credentials(self) -> Lock:
+        def public(package: Package) -> Package:
+            url, channel = (text and strip_credentials(text) for text in (package.url, package.channel))
+            return package._replace(url=url, channel=channel)
+
+        return self.with_each(public)
 
     def with_builds(self, other: Lock | None) -> Lock:
         """With the wheels that `other` has of the same recipes."""
@@ -196,11 +209,8 @@ def dumps(document: Mapping[str, Any]) -> str:
             return "[\n" + ",\n".join(f"    {json.dumps(entry)}" for entry in value) + "\n  ]"
         return json.dumps(value)
 
-    return (
-        "{\n"
-        + ",\n".join(f"  {json.dumps(key)}: {field(value)}" for key, value in document.items())
-        + "\n}\n"
-    )
+    fields = ",\n".join(f"  {json.dumps(key)}: {field(value)}" for key, value in document.items())
+    return f"{{\n{fields}\n}}\n"
 
 
 def lock_fields(document: object, origin: str) -> Fields:
@@ -241,8 +251,9 @@ def _addition(entry: Fields) -> Addition:
 def parse_package(entry: Fields, *, is_tool: bool = False) -> Package:
     manager, source = entry.choice("manager", _ENDINGS), entry.choice("source", SOURCES)
     name = entry.match("name", _NAME, _IN_WORDS)
-    conda_name = entry.match if manager == "conda" else entry.optional_match
-    address = entry.match if source in ("amd", "url") else entry.optional_match
+    # Only some kinds of package must have these fields.
+    conda_field = entry.match if manager == "conda" else entry.optional_match
+    address_field = entry.match if source in ("amd", "url") else entry.optional_match
     return Package(
         manager,
         name.lower() if manager == "conda" else normalize(name),
@@ -251,12 +262,12 @@ def parse_package(entry: Fields, *, is_tool: bool = False) -> Package:
         source,
         _hash(entry, "sha256", 64),
         entry.count("size"),
-        address("url", _ADDRESS, "an address"),
+        address_field("url", _ADDRESS, "an address"),
         parse_origin(entry),
         entry.texts("depends"),
         channel=entry.text("channel") if source == "conda" else entry.optional_text("channel"),
-        subdir=conda_name("subdir", _NAME, _IN_WORDS),
-        build=conda_name("build", _NAME, _IN_WORDS),
+        subdir=conda_field("subdir", _NAME, _IN_WORDS),
+        build=conda_field("build", _NAME, _IN_WORDS),
         build_number=entry.count("build_number"),
         md5=_hash(entry, "md5", 32),
         noarch=entry.choice("noarch", ("python", "generic"), "") or None,

@@ -20,12 +20,11 @@ def require_hashes(lock: Lock) -> None:
     unhashed = [package.filename for package in lock.files if package.sha256 is None]
     if not unhashed:
         return
-    without = "out --require-hashes, and the first download seals them."
-    hint = f"Leave {without}"
+    hint = "Leave out --require-hashes, and the first download seals them."
     releases = catalog.releases() if lock.backend == "rocm" and not lock.app else ()
     if hashed := [version for version in releases if _is_fully_hashed(lock, version)]:
         options = " or ".join(f"--rocm {version}" for version in hashed)
-        hint = f"Every file for {', '.join(lock.gfx)} is hashed with {options}. Or leave {without}"
+        hint = f"Every file for {', '.join(lock.gfx)} is hashed with {options}. Or {hint.lower()}"
     raise AiRocmError(
         f"No hash is recorded for {counted(len(unhashed), 'file')}", evidence=unhashed, hint=hint
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ai_rocm.machine.gpus import is_real, name_from_ids
-from ai_rocm.machine.model import Gpu, printable
+from ai_rocm.machine.model import QUALCOMM, Gpu, printable
 
 DISABLED = 22
 # Device Manager's codes. Any other means that the driver is there and does not work.
@@ -40,11 +40,8 @@ def describe(
     vendor = _part(r"^pci\\ven_([0-9a-f]{4})", instance_id)
     if vendor is None:
         # Qualcomm's GPU hangs on ACPI. Anything else off the PCI bus is a virtual display.
-        return Gpu(
-            printable(name) or "Virtual display",
-            "5143" if _part(r"^acpi\\(?:ven_)?(qcom)", instance_id) else None,
-            None,
-        )
+        is_qualcomm = _part(r"^acpi\\(?:ven_)?(qcom)", instance_id)
+        return Gpu(printable(name) or "Virtual display", QUALCOMM if is_qualcomm else None, None)
     device, revision = _part(r"&dev_([0-9a-f]{4})", instance_id), _part(r"&rev_([0-9a-f]{2})", instance_id)
     gpu = Gpu(
         printable(name) or "Display adapter", vendor, device, revision, driver, vram_bytes or None, bus=bus

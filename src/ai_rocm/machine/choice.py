@@ -196,7 +196,8 @@ def _on_rocm(
     if gfx:
         targets = tuple(dict.fromkeys(gfx))
         unknown = [gpu for gpu in cards if gpu.vendor_id == AMD and target_of(gpu) is None]
-        card = next(iter([gpu for gpu in cards if target_of(gpu) == targets[0]] + unknown), None)
+        fitting = [gpu for gpu in cards if target_of(gpu) == targets[0]]
+        card = next(iter(fitting or unknown), None)
         reason = f"You asked for {' and '.join(targets)}."
     else:
         card = next((gpu for gpu in cards if "rocm" in backends_for(gpu, machine.platform, offer)), None)

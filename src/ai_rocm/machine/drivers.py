@@ -22,7 +22,10 @@ def nvidia_branch(driver: str) -> int | None:
     numbers = _numbers(driver)
     if numbers and numbers[0] >= 100:
         return numbers[0]
-    return numbers[2] % 10 * 100 + numbers[3] // 100 if len(numbers) == 4 and numbers[1] == 0 else None
+    if len(numbers) != 4 or numbers[1] != 0:
+        return None
+    # Windows' last five digits are NVIDIA's own version: 5.3598 is 535.98.
+    return numbers[2] % 10 * 100 + numbers[3] // 100
 
 
 def adrenalin_of(driver: str) -> str | None:
@@ -38,7 +41,11 @@ def is_too_old(driver: str, architecture: str | None, adrenalin: str, main_drive
     if main_driver and not older_branch:
         return have < _numbers(main_driver)
     branch = "rdna1-2" if older_branch else "main"
-    known = [(_numbers(row[0]), _numbers(row[2])) for row in read_rows("drivers.csv") if row[1] == branch]
+    known = [
+        (_numbers(release), _numbers(listed))
+        for release, its_branch, listed in read_rows("drivers.csv")
+        if its_branch == branch
+    ]
     # Past the table's end we cannot tell, and say nothing.
     return any(
         have < listed if release == wanted else have <= listed

@@ -6,7 +6,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from ai_rocm.machine.model import AMD, APPLE, INTEL, NVIDIA, Gpu
+from ai_rocm.machine.model import AMD, APPLE, INTEL, NVIDIA, QUALCOMM, Gpu
 from ai_rocm.machine.tables import read_rows
 
 # Any other adapter is emulated, remote, or a server's management chip, and cannot compute.
@@ -17,7 +17,7 @@ VENDORS = {
     APPLE: "Apple",
     "1d17": "Zhaoxin",
     "1ed5": "Moore Threads",
-    "5143": "Qualcomm",
+    QUALCOMM: "Qualcomm",
 }
 # How the ids of Intel's cards begin: Iris Xe MAX, Arc A and Arc B. Its other GPUs are in the processor.
 _INTEL_CARDS = ("490", "56", "e2")

@@ -127,13 +127,14 @@ def _pci_gpu(root: Path, folder: Path, bus: int, node: _Node | None) -> Gpu:
     vendor = _hex(folder / "vendor")
     module = os.path.basename(os.readlink(folder / "driver")) if os.path.islink(folder / "driver") else ""
     memory = read(folder / "mem_info_vram_total")
+    vram_from_kfd = node.vram_bytes if node else None
     gpu = Gpu(
         name="",
         vendor_id=vendor,
         device_id=_hex(folder / "device"),
         revision=_hex(folder / "revision"),
         driver=_driver_version(root, module),
-        vram_bytes=int(memory) if memory.isdecimal() else node.vram_bytes if node else None,
+        vram_bytes=int(memory) if memory.isdecimal() else vram_from_kfd,
         gfx=node.gfx if node else None,
         bus=bus,
         problem=_problem(root, vendor or "", module, node),

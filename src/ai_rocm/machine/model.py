@@ -12,7 +12,7 @@ from ai_rocm.files import check_format, read_json
 from ai_rocm.layout import PLATFORMS
 
 FORMAT = 1
-AMD, NVIDIA, INTEL, APPLE = "1002", "10de", "8086", "106b"
+AMD, NVIDIA, INTEL, APPLE, QUALCOMM = "1002", "10de", "8086", "106b", "5143"
 TARGET = re.compile(r"gfx[0-9]{1,2}[0-9a-f]{2}")
 
 # What can be wrong with a card or a machine. Each is also the code of its warning.

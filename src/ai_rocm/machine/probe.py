@@ -45,6 +45,10 @@ def _with_targets(gpus: list[Gpu], system32: Path) -> tuple[Gpu, ...]:
     return tuple(settle_targets(gpus, system32))
 
 
+def _problems(found: dict[str, bool]) -> tuple[str, ...]:
+    return tuple(code for code, is_present in found.items() if is_present)
+
+
 def _host_system32(root: Path) -> Path:
     """WSL puts Windows' folders on PATH unless told not to, wherever it mounts them."""
     on_path = (Path(entry) for entry in os.get_exec_path() if entry.rstrip("/").lower().endswith("/system32"))
@@ -63,8 +67,8 @@ def _probe_wsl(platform: str, root: Path) -> Machine:
     if gpus is None:
         # Containers are told to mount the library in /usr/lib.
         gpus = ask_dxcore(dxcore if os.path.exists(dxcore) else root / "usr/lib/libdxcore.so")
-    found = {"probe-failed": gpus is None, "wsl-no-gpu": not os.path.exists(root / "dev/dxg")}
-    return Machine(platform, _with_targets(gpus or [], system32), True, tuple(filter(found.get, found)))
+    problems = _problems({"probe-failed": gpus is None, "wsl-no-gpu": not os.path.exists(root / "dev/dxg")})
+    return Machine(platform, _with_targets(gpus or [], system32), wsl=True, problems=problems)
 
 
 def probe_linux(platform: str, root: Path = Path("/")) -> Machine:
@@ -94,7 +98,7 @@ if sys.platform == "win32":
 
             gpus = ask_cim(system32 / _POWERSHELL) or gpus
         found = {"probe-failed": gpus is None, "smart-app-control": windows.smart_app_control_is_on()}
-        return Machine("win-64", _with_targets(gpus or [], system32), False, tuple(filter(found.get, found)))
+        return Machine("win-64", _with_targets(gpus or [], system32), problems=_problems(found))
 
 else:
 

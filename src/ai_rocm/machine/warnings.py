@@ -124,7 +124,7 @@ def _unlisted_in_wsl(gpu: Gpu) -> Iterator[Notice]:
 
 
 def _blocking_cards(machine: Machine) -> Iterator[Notice]:
-    """ROCr gives up on every card when it meets one of these. It passes over one that it cannot open."""
+    """ROCm's runtime gives up on all cards when it meets one of these, unless it may not open that one."""
     for gpu in machine.gpus:
         if is_before_vega(target_of(gpu)) and gpu.problem is None:
             yield Advice(
@@ -189,7 +189,10 @@ def _notices(machine: Machine, choice: Choice, adrenalin: str | None, driver: st
             if gpu.problem in OUT_OF_REACH:
                 yield from _card_problem(gpu, machine)
     for gpu in filter(target_in_doubt, machine.gpus):
-        if not (gpu == choice.card and choice.backend == "rocm" and target_of(gpu) != choice.gfx):
+        user_named_its_target = (
+            gpu == choice.card and choice.backend == "rocm" and target_of(gpu) != choice.gfx
+        )
+        if not user_named_its_target:
             yield _doubtful(gpu)
     yield from _mismatches(machine, choice)
     nvidia = next((gpu for gpu in machine.gpus if gpu.vendor_id == NVIDIA), None)

@@ -1,4 +1,4 @@
-"""Seeing what a program prints as errors, while the user sees it just as before. Standard library only.
+"""Seeing what a program prints as errors, while the user sees it just as before.
 
 A Windows console is read back afterwards. Anything else is passed through: a terminal by a terminal
 of our own, so that colours and progress bars stay, and a file or a pipe by a pipe.
@@ -84,7 +84,8 @@ class _Relay(Watcher):
 def added_rows(before: Sequence[str], after: Sequence[str]) -> Sequence[str]:
     """Of a console, whose earlier rows may have scrolled partly away."""
     counts = range(min(len(before), len(after)), 0, -1)
-    return after[next((count for count in counts if before[-count:] == after[:count]), 0) :]
+    overlap = next((count for count in counts if before[-count:] == after[:count]), 0)
+    return after[overlap:]
 
 
 if sys.platform == "win32":
@@ -139,7 +140,8 @@ else:
 
         def _next(self) -> bytes:
             ready, _, _ = select.select([self._reading, self._ended], [], [])
-            self._reads_left -= self._ended in ready
+            if self._ended in ready:
+                self._reads_left -= 1
             if self._reading in ready and self._reads_left:
                 return super()._next()
             # Something that the program has left running must be able to go on writing.

@@ -151,10 +151,11 @@ def launch(
             _become(arguments, environment, cwd)
         from ai_rocm.running import error_output
 
-        at_work = Path(arguments[0]).is_relative_to(prefix) and bool(rest)
-        watcher = (
-            error_output.watcher(may_be_interactive=not at_work) if on_failure else error_output.Watcher()
-        )
+        watcher = error_output.Watcher()
+        if on_failure:
+            # A program from elsewhere may be a shell or a pager, and one with no arguments a prompt.
+            is_a_job = Path(arguments[0]).is_relative_to(prefix) and bool(rest)
+            watcher = error_output.watcher(may_be_interactive=not is_a_job)
         ended = _wait_for(line, environment, cwd, watcher)
     except OSError as error:
         hint = "Check that it is a program for this system, or run `ai-rocm repair`."

@@ -1,4 +1,4 @@
-"""Children that end when we are ended, as by Task Manager or `kill -9`. Standard library only."""
+"""Children that end when we are ended, as by Task Manager or `kill -9`."""
 
 from __future__ import annotations
 

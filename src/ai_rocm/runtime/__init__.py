@@ -1,1 +1,1 @@
-"""Helpers for users' own code. Standard library and torch only."""
+"""Helpers for users' own code. They import torch and transformers only where they use them."""

@@ -74,11 +74,8 @@ class Blocks:
         """DeepSeek's: keys and values are unfolded from one short vector."""
         number, hidden, heads = self._config.number, self.hidden, self.heads
         rotated, plain, value = number("qk_rope_head_dim"), number("qk_nope_head_dim"), number("v_head_dim")
-        rank, query_rank, queries = (
-            number("kv_lora_rank"),
-            number("q_lora_rank", 0),
-            heads * (rotated + plain),
-        )
+        rank, query_rank = number("kv_lora_rank"), number("q_lora_rank", 0)
+        queries = heads * (rotated + plain)
         biased = [
             Matrix("kv_a_proj_with_mqa", hidden, rank + rotated),
             Matrix("o_proj", heads * value, hidden),

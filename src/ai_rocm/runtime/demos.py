@@ -1,4 +1,4 @@
-"""The demonstrations. This runs in the environment's Python, and prints each event as a line of JSON."""
+"""The demonstrations. This runs in the environment's Python, and reports each event to its parent."""
 
 from __future__ import annotations
 

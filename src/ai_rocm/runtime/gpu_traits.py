@@ -6,7 +6,7 @@ from __future__ import annotations
 _BFLOAT16 = ("gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12")
 # AMD's TheRock builds no AOTriton, which is torch's fused attention, for RDNA1, RDNA2 and older cards.
 _FUSED_ATTENTION = ("gfx90a", "gfx94", "gfx95", "gfx11", "gfx12")
-# ai-rocm leaves its experimental kernels off for these.
+# On these it is experimental, and settings/defaults.json leaves it off.
 _UNFUSED = ("gfx1152", "gfx1153")
 
 

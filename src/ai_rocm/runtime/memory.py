@@ -99,7 +99,7 @@ def _layer(shape: ModelShape, job: Job, number: int) -> float:
     scores = 0 if job.fused_attention else shape.heads * job.length * (FLOAT32 + 2 * number)
     # peft gives each adapter a float32 copy of its input.
     adapters = sum(matrix.inputs * matrix.copies for matrix in _adapted(shape, job)) * FLOAT32 / shape.layers
-    return norms + attention + feed_forward + scores + adapters * (number < FLOAT32)
+    return norms + attention + feed_forward + scores + (adapters if number < FLOAT32 else 0)
 
 
 def estimate_shape(shape: ModelShape, job: Job) -> Estimate:
@@ -124,7 +124,7 @@ def estimate_shape(shape: ModelShape, job: Job) -> Estimate:
         # The logits; then in float32 their log-softmax, its gradient, and their own.
         cache, logits = 0, tokens * shape.vocab_size * (number + 3 * FLOAT32)
     # A quantized matrix is unpacked to be used.
-    unpacked = max(matrix.inputs * matrix.outputs for matrix in shape.matrices) * number * (bits < 16)
+    unpacked = max(matrix.inputs * matrix.outputs for matrix in shape.matrices) * number if bits < 16 else 0
     counted = {
         "weights": _weights(shape, bits),
         "adapters": adapters * FLOAT32,

@@ -84,7 +84,7 @@ def _layout(family: Architecture, config: Config) -> tuple[int, Counter[str]]:
     kinds = Counter(
         attention=attending, recurrent=layers - attending, experts=experts, dense=layers - experts
     )
-    return layers, +kinds
+    return layers, +kinds  # Without the kinds that no layer has.
 
 
 def _refuse_the_unlike(model_type: str, config: Config, origin: str) -> None:

@@ -1,1 +1,1 @@
-"""The variable policy. Standard library only, because activation hooks run it."""
+"""The variable policy, and the hooks that apply it. Standard library only, because activation runs it."""

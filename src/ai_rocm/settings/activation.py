@@ -62,10 +62,12 @@ def _on_disk(facts: Facts, layers: Layers) -> OnDisk:
 
 def _notes(facts: Facts, layers: Layers, on_disk: OnDisk, result: Mapping[str, str]) -> list[Notice]:
     notes: list[Notice] = []
-    for name, value, source, *_, stale in layers.measured:
-        if stale:
-            remedy = f"Run `{measured.COMMANDS[source]}` again."
-            notes.append(Advice("measured-stale", f"{name}={value} is no longer set: {stale}.", remedy))
+    for setting in layers.measured:
+        if setting.stale:
+            problem = f"{setting.name}={setting.value} is no longer set: {setting.stale}."
+            notes.append(
+                Advice("measured-stale", problem, f"Run `{measured.COMMANDS[setting.source]}` again.")
+            )
     if facts.backend == "rocm" and not on_disk.headers:
         problem = (
             "MIOpen cannot be given ai-rocm's C++ headers, for want of a folder with no space in its name."

@@ -54,11 +54,13 @@ def _numbers(version: str) -> list[int]:
 
 
 def _home(recorded: str, inherited: Mapping[str, str]) -> Path:
-    chosen = inherited.get("AI_ROCM_HOME", "").strip().strip('"') or recorded
-    return Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else layout.home()
+    return layout.folder_named_by("AI_ROCM_HOME", inherited) or (
+        Path(recorded) if recorded else layout.home()
+    )
 
 
 def _this_platform() -> str:
+    """Unlike `machine.probe.current_platform`, it never fails and imports nothing."""
     if sys.platform == "win32":
         return "win-64"
     if sys.platform == "darwin":

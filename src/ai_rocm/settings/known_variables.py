@@ -14,8 +14,9 @@ from ai_rocm.settings.facts import Facts
 # The words of MIOpen's env.hpp. It aborts on any other, even on one of these plus a space.
 _ON = ("1", "on", "yes", "true", "enable", "enabled")
 _OFF = ("0", "off", "no", "false", "disable", "disabled")
-SOLVER_KINDS = ("solver", "opt-in solver", "inverted solver")
-_BOOLEAN_KINDS = (*SOLVER_KINDS, "switch", "flag")
+_BOOLEANS = dict.fromkeys(_ON, "1") | dict.fromkeys(_OFF, "0")
+_SOLVER_KINDS = ("solver", "opt-in solver", "inverted solver")
+_BOOLEAN_KINDS = (*_SOLVER_KINDS, "switch", "flag")
 
 
 class Variable(NamedTuple):
@@ -40,7 +41,12 @@ class Variable(NamedTuple):
 
     @property
     def is_solver(self) -> bool:
-        return self.kind in SOLVER_KINDS
+        return self.kind in _SOLVER_KINDS
+
+    @property
+    def is_plain_solver(self) -> bool:
+        """Whether MIOpen reads 1 as on."""
+        return self.is_solver and self.kind != "inverted solver"
 
     @property
     def allowed(self) -> str:
@@ -55,7 +61,7 @@ class Variable(NamedTuple):
         """The one spelling that we save for what a person typed, or None if it means nothing."""
         text = typed.strip()
         if self.kind in _BOOLEAN_KINDS:
-            return "1" if text.lower() in _ON else "0" if text.lower() in _OFF else None
+            return _BOOLEANS.get(text.lower())
         if self.values:
             spellings = (key.split() for key in self.values)
             return next((words[0] for words in spellings if text.lower() in map(str.lower, words)), None)

@@ -28,6 +28,10 @@ REASONS = {
 }
 
 
+def cannot_run(facts: Facts) -> str:
+    return f"{' and '.join(facts.gfx)} cannot run this solver"
+
+
 def _is_inside(path: str, facts: Facts) -> bool:
     paths = ntpath if facts.windows else os.path
     folder, prefix = (paths.normcase(paths.normpath(each)) + paths.sep for each in (path, str(facts.prefix)))
@@ -102,5 +106,6 @@ def reason_to_remove(name: str, value: str, facts: Facts) -> str | None:
         return f"{variable.component} does not accept {value[:40]!r}"
     if variable.rule == "last-resort" and variable.normalize(value) == "0":
         return REASONS["last-resort"]
-    on = variable.kind in ("solver", "opt-in solver") and variable.normalize(value) == "1"
-    return f"{' and '.join(facts.gfx)} cannot run this solver" if on and not variable.runs_on(facts) else None
+    if variable.is_plain_solver and variable.normalize(value) == "1" and not variable.runs_on(facts):
+        return cannot_run(facts)
+    return None

@@ -1,7 +1,8 @@
 """The variables that hide cards from a process, read as each runtime reads them.
 
-HIP's rules are those of ROCm/clr (rocdevice.cpp on Linux, paldevice.cpp on Windows), and ROCr's those of its
-amd_filter_device.cpp. `make test-rocm` holds the ones for Linux against the real libraries.
+HIP's rules are those of ROCm/clr (rocdevice.cpp on Linux, paldevice.cpp on Windows). Those of ROCr, the
+runtime below HIP on Linux, are in its amd_filter_device.cpp. `make test-rocm` holds the ones for Linux
+against the real libraries.
 """
 
 from __future__ import annotations

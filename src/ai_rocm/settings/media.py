@@ -140,10 +140,10 @@ def audio_info(uri: Any, format: str | None = None, *ignored: Any, **also_ignore
 
 def serve_torchaudio(torchaudio: ModuleType) -> None:
     """Since 2.9 it has no `info`, and its load and save only call torchcodec. PyAV does what is missing."""
-    is_thinned = hasattr(torchaudio, "load_with_torchcodec") and not hasattr(
-        torchaudio, "list_audio_backends"
-    )
-    if not (is_thinned and importlib.util.find_spec("av")):
+    has_own_backends = hasattr(torchaudio, "list_audio_backends")
+    if has_own_backends or not hasattr(torchaudio, "load_with_torchcodec"):
+        return
+    if not importlib.util.find_spec("av"):
         return
     vars(torchaudio).setdefault("info", audio_info)
     if not importlib.util.find_spec("torchcodec"):

@@ -1,4 +1,4 @@
-"""What the import hook does around the import of torch, Triton and Hugging Face's hub.
+"""What the import hook does around the import of torch, Triton, Hugging Face's hub and the media libraries.
 
 The copy of import_hook.py in an environment may be another release's, and calls `before_import` and
 `after_import` by name.
@@ -49,7 +49,7 @@ def settle_variables() -> bool:
 
 
 def _give_triton_a_compiler(build: ModuleType) -> None:
-    """CC steers every other build too, so it is set only for as long as Triton takes to note it."""
+    """CC steers every other build too, so it is set only until Triton has noted it, if Triton does."""
     if not (tinycc := tinycc_for(running_prefix(), os.environ)):
         return
     os.environ["CC"] = str(tinycc)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from ai_rocm.settings.values import (
     any_variable_named,
     as_saved,
     checked_value,
+    filled_in,
     setting_named,
     slip_for,
 )
@@ -49,7 +49,7 @@ def checked(variables: Mapping[str, object]) -> dict[str, str]:
 def _placed(variable: Variable, value: str, project: Path) -> str:
     """With the project's folder in place of {PROJECT}, and before a relative path."""
     if value.upper().startswith(PROJECT):
-        return os.path.normpath(str(project) + value[len(PROJECT) :].replace("\\", "/"))
+        return filled_in(value, PROJECT, project)
     return as_saved(variable, value, project, None)
 
 

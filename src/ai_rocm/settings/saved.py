@@ -90,7 +90,9 @@ def as_text(value: object) -> str:
 
 
 def _written_in(document: Mapping[str, Any]) -> Iterator[tuple[str, str, bool]]:
-    for table, is_custom in zip(_split(document), (False, True), strict=True):
+    """Each name and value, and whether it is in the table of the user's own."""
+    known, custom = _split(document)
+    for table, is_custom in ((known, False), (custom, True)):
         for name, value in table.items():
             yield name, as_text(value), is_custom
 

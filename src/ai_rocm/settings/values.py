@@ -11,7 +11,7 @@ from ai_rocm.redact import mask
 from ai_rocm.settings.bookkeeping import PLAIN_NAME
 from ai_rocm.settings.facts import Facts
 from ai_rocm.settings.known_variables import Variable, unread_names, variable_named, variables
-from ai_rocm.settings.leftovers import REASONS, misfit, reason_to_remove
+from ai_rocm.settings.leftovers import REASONS, cannot_run, misfit, reason_to_remove
 
 PROFILE, DTYPE, AMD_MIRROR, MODELS = "profile", "dtype", "amd-mirror", "models"
 FOR_ALL = (AMD_MIRROR, MODELS)  # They are saved for all environments, unasked.
@@ -67,6 +67,9 @@ _RESERVED = (
 _SECRET_NAME = r"(?i)(^|_)(TOKEN|KEY|APIKEY|SECRET|PASSWORD|PASS|AUTH|CREDENTIALS?)(_|$)"
 
 
+_ONCE_ONLY = "For a single run, set it in the shell after activating."
+
+
 def setting_named(typed: str) -> Variable:
     """Letter case and stray spaces do not matter."""
     name = typed.strip().upper().replace("-", "_")
@@ -101,8 +104,7 @@ def any_variable_named(typed: str) -> Variable:
         )
     if re.fullmatch(_RESERVED, name) or name in OWN_SETTINGS:
         raise BadInput(
-            f"{name} cannot be saved: it belongs to the shell, to conda or to ai-rocm",
-            hint="For a single run, set it in the shell after activating.",
+            f"{name} cannot be saved: it belongs to the shell, to conda or to ai-rocm", hint=_ONCE_ONLY
         )
     return Variable(name.upper() if os.name == "nt" else name, "you", CUSTOM, "A variable of your own.")
 
@@ -127,7 +129,7 @@ def refusal(variable: Variable, value: str, facts: Facts | None) -> str | None:
     if variable.is_risky(value):
         return variable.risk
     if variable.is_solver and value == "1" and not variable.runs_on(facts):
-        return f"{' and '.join(facts.gfx)} cannot run this solver"
+        return cannot_run(facts)
     if variable.kind == CUSTOM:
         return reason_to_remove(variable.name, value, facts)
     return misfit(variable, value, facts)
@@ -147,7 +149,7 @@ def checked_value(variable: Variable, typed: str, facts: Facts | None = None) ->
     if reason := refusal(variable, value or "", facts):
         raise BadInput(
             f"{variable.name}={shown(variable.name, typed.strip())[:100]} cannot be saved: {reason}",
-            hint="For a single run, set it in the shell after activating.",
+            hint=_ONCE_ONLY,
         )
     return value or ""
 
@@ -188,7 +190,12 @@ def as_saved(variable: Variable, value: str, folder: Path, prefix: Path | None) 
     return portable(value if is_placed else os.path.join(folder, value), prefix)
 
 
+def filled_in(path: str, placeholder: str, folder: Path) -> str:
+    """For a path that begins with the placeholder."""
+    return os.path.normpath(str(folder) + path[len(placeholder) :].replace("\\", "/"))
+
+
 def expanded(path: str, prefix: Path) -> str:
     if path.upper().startswith(PLACEHOLDER):
-        return os.path.normpath(str(prefix) + path[len(PLACEHOLDER) :].replace("\\", "/"))
+        return filled_in(path, PLACEHOLDER, prefix)
     return os.path.normpath(os.path.expanduser(path)) if path[:2] in ("~", "~/", "~\\") else path

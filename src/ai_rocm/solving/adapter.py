@@ -93,10 +93,8 @@ class Adapter:
             same = new.versions == line.versions and not line.reference
             return new, "" if same else f"overridden by {new.requirement}"
         if is_amds(line.name):
-            return (
-                bare,
-                "its version is left to fit ai-rocm's torch" if line.versions or line.reference else "",
-            )
+            was_pinned = line.versions or line.reference
+            return bare, "its version is left to fit ai-rocm's torch" if was_pinned else ""
         marked = line.reference.filename if line.reference else line.versions
         if self._base.backend != "cuda" and _CUDA_BUILD.search(marked):
             return None, "left out: it is built for CUDA"
@@ -116,7 +114,7 @@ class Adapter:
 def gaps(needs: Needs, lock: Lock) -> list[str]:
     """What is asked for and the lock does not give. Needs no network."""
     adapter, present, found = Adapter(lock, needs.substitutions), distributions(lock.packages), []
-    mended = {text for package in lock.packages for text in package.origin.stands_for}
+    mended = lock.mended
     unmended = (line for line in needs.lines if line.requirement not in mended)
     for line in filter(None, map(adapter.adapt, unmended)):
         package = present.get(line.name)

@@ -100,7 +100,9 @@ def _with_companions(outcome: Outcome) -> Outcome:
     """A line also leads to what the projects that it leads to need, and do not declare."""
     direct, present = dict(outcome.direct), distributions(outcome.lock.packages)
     for companion in libraries.companions(outcome.lock):
-        for line in direct if {companion.project, companion.needs} <= present.keys() else ():
+        if companion.project not in present or companion.needs not in present:
+            continue
+        for line in direct:
             if companion.project in outcome.reached([line]):
                 direct[line] += (companion.needs,)
     return outcome._replace(direct=direct)
@@ -132,6 +134,8 @@ def _tested_pins(base: Lock) -> dict[str, str]:
 
 
 class _Locking:
+    """One round: the mender's present needs, resolved against its present base."""
+
     def __init__(
         self, locker: Locker, mender: Mender, preferred: Mapping[str, str], excluded: set[str]
     ) -> None:
@@ -267,7 +271,9 @@ class _Locking:
             for line, root in taken.items()
         }
         outcome = Outcome(lock, self.adapter.changes, direct)
-        for line in direct if self.instead else ():
+        if not self.instead:
+            return outcome
+        for line in direct:
             askers = outcome.reached([line]) & self.instead.keys()
             direct[line] += tuple(name for asker in askers for name in self.instead[asker])
         return outcome

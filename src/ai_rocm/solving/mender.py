@@ -84,8 +84,7 @@ class Mender:
         self, base: Lock, needs: Needs, indexes: Indexes, interpreter: Interpreter, built: Iterable[Package]
     ) -> None:
         self.base, self._indexes, self.interpreter = base, indexes, interpreter
-        # What a package of the base stands in for was mended when the base was made.
-        mended = {text for package in base.packages for text in package.origin.stands_for}
+        mended = base.mended
         limits = tuple(line for line in needs.constraints if line.requirement not in mended)
         self._given = needs._replace(constraints=limits)
         self._unmended = Adapter(base, needs.substitutions)
@@ -179,6 +178,7 @@ class Mender:
         return Asked(by_lines, by_dependents)
 
     def _start(self, key: object, steps: list[Step], *, optional: bool = False) -> bool:
+        """Whether there is now a new step to try for this fault."""
         if key in self._mends:  # The fault is still there, so the step in force did not help.
             is_yielding = optional and bool(self._mends[key])
             if is_yielding:
@@ -207,9 +207,12 @@ class Mender:
         return self._start((name, version), steps)
 
     def _mend_sources(self, lock: Lock) -> bool:
-        withheld = [each for each in lock.packages if each.name in self._withheld and each.source != "built"]
-        withheld = [each for each in withheld if each.manager == "pip" and not each.filename.endswith(".whl")]
-        for name, version in ((each.name, each.version) for each in withheld):
+        withheld = {
+            each.name: each.version
+            for each in lock.managed_by("pip")
+            if each.name in self._withheld and each.source != "built" and not each.filename.endswith(".whl")
+        }
+        for name, version in withheld.items():
             if not self._to_nearest(name, Version(version), self._asked([name], lock), self._withheld[name]):
                 hint = "Ask for a version of it that has a wheel."
                 raise AiRocmError(self._withheld[name], hint=hint, code="unresolvable")
@@ -309,7 +312,10 @@ class Mender:
             with suppress(InvalidRequirement):
                 if self._mend_absent(Requirement(text), is_line=False):
                     return True
-        yielding = [steps for key, steps in self._mends.items() if len(steps) > (key not in self._optional)]
+        # Only an optional mend may give up its last step.
+        yielding = [
+            steps for key, steps in self._mends.items() if len(steps) > 1 or (steps and key in self._optional)
+        ]
         if not (named := [steps for steps in yielding if steps[0].name in words] or yielding):
             error.evidence = (*error.evidence, *dict.fromkeys(f"Note that {s.reason}." for s in self._steps))
             return False
@@ -332,9 +338,11 @@ class Mender:
 
     def marked(self, lock: Lock, direct: Mapping[Line, tuple[str, ...]]) -> Lock:
         """The lock remembers the lines that it meets by a mend, so that they count as met with no network."""
+        if not self._mends and not self._replaced:
+            return lock
         present = distributions(lock.packages)
         stands_for: dict[str, set[str]] = {}
-        for given, (name, *_) in direct.items() if self._mends or self._replaced else ():
+        for given, (name, *_) in direct.items():
             line = self._unmended.adapt(given)
             if line and line.name and not libraries.has(present.get(line.name), line.versions):
                 stands_for.setdefault(name, set()).add(given.requirement)

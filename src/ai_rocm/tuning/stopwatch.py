@@ -21,7 +21,7 @@ _STEADY_SECONDS = 0.5
 _FEWEST_CALLS = 5
 # Rounding adds up over a workload's layers.
 _SLACK = 3.0
-# From this many operations a second, the workloads are shrunk only by that much on each side.
+# A device's operations a second, and the number by which each side of its workloads is divided.
 _SHRINKS = ((1e12, 1), (1e11, 2), (0, 4))
 
 

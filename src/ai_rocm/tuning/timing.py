@@ -63,14 +63,15 @@ class Timer:
         command = calling(
             self._facts.environment.python, "ai_rocm.tuning.stopwatch", json.dumps(job), *workloads
         )
-        start, found = time.monotonic(), {}
+        start = time.monotonic()
+        reports = []  # the conditions that it settled on, then one for each workload
         with Child(command, env=self._variables(values)) as child:
-            for name in (None, *workloads):
+            while len(reports) <= len(workloads):
                 reply = child.reply(start + timeout - time.monotonic())
                 if failure := _failure_in(reply, timeout):
                     return Timing({}, time.monotonic() - start, failure[:300])
-                if name:
-                    found[name] = Seconds(**reply.value)
-                elif self.conditions.device is None:
-                    self.conditions = self.conditions._replace(**reply.value)
+                reports.append(reply.value)
+        if self.conditions.device is None:
+            self.conditions = self.conditions._replace(**reports[0])
+        found = {name: Seconds(**seconds) for name, seconds in zip(workloads, reports[1:], strict=True)}
         return Timing(found, time.monotonic() - start)

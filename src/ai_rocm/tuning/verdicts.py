@@ -14,7 +14,7 @@ ROUNDS = 3
 LEAST_GAIN = 1.10
 # Worth the later rounds.
 _PROMISING = 1.05
-# A quicker first call counts from this many seconds, and only if the later ones lose no more than that.
+# To count, a first call must be this much quicker, and the later ones must keep this share of their speed.
 _FIRST_CALL_SECONDS = 1.0
 _AS_FAST = 0.97
 

@@ -9,7 +9,7 @@ from ai_rocm.locks import catalog
 from ai_rocm.locks.closure import problems
 from ai_rocm.locks.model import read_lock
 from ai_rocm.solving.shipped.amd_releases import renew_records
-from ai_rocm.solving.wheels.metadata import read_facts
+from ai_rocm.solving.wheels.metadata import read_metadata
 from ai_rocm.store.sources import Sources
 from ai_rocm.store.store import Store
 from support.amd_index import AmdIndex
@@ -155,7 +155,7 @@ def test_dependencies_are_read_without_downloading_the_wheel(amd):
     padding = random.Random(0).randbytes(3_000_000).hex()
     big = wheel("torch", "1.0", requires=["six"], files={"torch/big": padding})
     file = amd.replace(amd.file("torch", "win-64", "10.0.0"), big.data)
-    assert read_facts(Sources().session, amd.url + file.path, big.filename) == (("six",), big.size)
+    assert read_metadata(Sources().session, amd.url + file.path, big.filename) == (("six",), big.size)
     spans = [request.range.removeprefix("bytes=").split("-") for request in amd.requests]
     assert sum(int(last) - int(first) for first, last in spans) < big.size / 10
 

@@ -32,7 +32,9 @@ def unhashed(format: Format, lock: Lock) -> list[Package]:
 
 def cannot_write(format: Format, package: Package) -> bool:
     """Whether the format has no way to hold this unhashed file."""
-    return not package.md5 if package.manager == "conda" else format.name != "conda-lock"
+    if package.manager == "conda":
+        return not package.md5
+    return format.name != "conda-lock"
 
 
 def _takes_name(installer: Installer, filename: str) -> bool:

@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 from ai_rocm.errors import BadInput
 from ai_rocm.files import decode_text
-from ai_rocm.locks.conda_lock import without_credentials
 from ai_rocm.locks.exports.conda_formats import conda_lock_text, explicit_text
 from ai_rocm.locks.exports.uv_project import uv_project_text
 from ai_rocm.locks.exports.wheel_formats import pylock_text, requirements_text
@@ -140,7 +139,7 @@ def render(format: Format, lock: Lock, urls: Mapping[str, str]) -> str:
         f"# {holds} for {describe(lock)}",
         *(f"# Install: {installer.command} {format.default_filename}" for installer in format.installers),
     ]
-    return "\n".join([*header, format.write(without_credentials(lock), literal)])
+    return "\n".join([*header, format.write(lock.without_credentials(), literal)])
 
 
 def _is_export(path: Path) -> bool:

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from ai_rocm.environment.installed import normalize
 from ai_rocm.errors import BadInput
 from ai_rocm.locks.distributions import project_of
-from ai_rocm.locks.exports.wheel_formats import MARKERS
 from ai_rocm.locks.families import is_tied_to_torch
+from ai_rocm.locks.interpreter import MARKERS
 from ai_rocm.locks.model import Lock, Package
 
 # How a later export knows its own indexes, and by them its sources.

@@ -10,14 +10,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from ai_rocm.environment.installed import normalize
 from ai_rocm.errors import BadInput
 from ai_rocm.locks.distributions import from_conda
+from ai_rocm.locks.interpreter import MARKERS
 from ai_rocm.locks.model import Lock, Package
-
-MARKERS = {
-    "win-64": "sys_platform == 'win32' and platform_machine == 'AMD64'",
-    "linux-64": "sys_platform == 'linux' and platform_machine == 'x86_64'",
-    "linux-aarch64": "sys_platform == 'linux' and platform_machine == 'aarch64'",
-    "osx-arm64": "sys_platform == 'darwin' and platform_machine == 'arm64'",
-}
 
 
 def requirements_of(wheel: Package) -> list[Requirement]:

@@ -87,7 +87,9 @@ class _Reader:
         is_default = [(found[1] or found[2]).upper() for found in defaults] == [name.strip().upper()]
         if is_default and self._script.has(name):
             return
-        conditional = len(conditions) > is_default or self._only_by_jump or bool(self._jumps)
+        # "If it is not set yet" is no condition: in our reading it always holds.
+        real_conditions = len(conditions) - (1 if is_default else 0)
+        conditional = real_conditions > 0 or self._only_by_jump or bool(self._jumps)
         self._script.assign(name, self._expanded(_without_quotes(value.strip())), conditional=conditional)
 
     def _jump(self, label: str, conditions: list[str], ahead: set[str]) -> None:
@@ -120,7 +122,8 @@ class _Reader:
             if label:
                 ahead.discard(label)
                 self._jumps.discard(label)
-                self._skipping_to = None if label == self._skipping_to else self._skipping_to
+                if label == self._skipping_to:
+                    self._skipping_to = None
             elif self._skipping_to is None and not _COMMENT.match(line):
                 for statement in self._statements(line):
                     self._statement(statement, ahead)

@@ -90,13 +90,11 @@ def read_settings(path: Path, facts: Facts, *, custom: bool) -> Imported:
     text = read_text(path, "file to import")
     if _kind_of(path, text) == ".json":
         return read_rocm_json(path, facts)
-    assignments = {} if "\0" in text else assignments_in(path, text)
-    if not assignments:
-        raise BadInput(
-            f"{path} sets no variables"
-            + (": it holds zero bytes, so it is not text" if "\0" in text else ""),
-            hint="Name a .bat, .ps1, .sh or .env file that does, or SD.Next's rocm.json.",
-        )
+    hint = "Name a .bat, .ps1, .sh or .env file that does, or SD.Next's rocm.json."
+    if "\0" in text:
+        raise BadInput(f"{path} sets no variables: it holds zero bytes, so it is not text", hint=hint)
+    if not (assignments := assignments_in(path, text)):
+        raise BadInput(f"{path} sets no variables", hint=hint)
     imported = Imported({}, {}, set())
     for name, found in assignments.items():
         try:

@@ -34,9 +34,8 @@ class _Reader:
     def _value_of(self, variable: str) -> str:
         name, script = _name_of(variable), self._script
         built_in = {"$psscriptroot": script.folder, "$pwd": script.folder, "$home": script.home}
-        return {**built_in, "$null": "", "$true": "True", "$false": "False"}.get(
-            name.lower(), script.value_of(name)
-        )
+        built_in |= {"$null": "", "$true": "True", "$false": "False"}
+        return built_in.get(name.lower(), script.value_of(name))
 
     def _in_string(self, found: re.Match[str]) -> str:
         if sign := found[1] or found[2]:

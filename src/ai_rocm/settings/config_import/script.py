@@ -42,7 +42,7 @@ class Script:
         self._values: dict[str, str] = {}
         self._exported: set[str] = set()
         self._programs_started = 0
-        self._set_after: dict[str, int] = {}
+        self._set_after: dict[str, int] = {}  # how many programs had started when each was set
 
     def _key(self, name: str) -> str:
         return name.strip().upper() if self._ignores_case else name.strip()
@@ -59,7 +59,8 @@ class Script:
 
     def assign(self, name: str, value: str, *, conditional: bool, exported: bool = True) -> None:
         key = self._key(name)
-        if not value and self._set_after.get(key, self._programs_started) < self._programs_started:
+        reached_a_program = key in self._set_after and self._set_after[key] < self._programs_started
+        if not value and reached_a_program:
             return  # It tidies up after its program.
         if len(value) > _LONGEST:
             value = unknown("its value is too long")
@@ -70,10 +71,11 @@ class Script:
             self._exported.add(key)
 
     def export(self, name: str, *, conditional: bool) -> None:
-        if self._key(name) in self._values and self._key(name) not in self._exported:
-            self._exported.add(self._key(name))
+        key = self._key(name)
+        if key in self._values and key not in self._exported:
+            self._exported.add(key)
             if conditional:
-                self._values[self._key(name)] = unknown(CONDITIONAL)
+                self._values[key] = unknown(CONDITIONAL)
 
     def note_command(self, text: str) -> None:
         self._programs_started += starts_a_program(text)

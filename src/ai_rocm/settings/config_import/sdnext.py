@@ -46,7 +46,7 @@ def _why_not(variable: Variable, value: str, facts: Facts, written_for: Facts | 
     known_harm = sdnext_faults().get(f"{variable.name}={value}")
     if reason := known_harm or why_not_taken_over(variable, value, facts):
         return reason
-    if variable.kind in ("solver", "opt-in solver") and written_for and not variable.runs_on(written_for):
+    if variable.is_plain_solver and written_for and not variable.runs_on(written_for):
         return "the card that it was written for cannot run this solver"
     return None
 

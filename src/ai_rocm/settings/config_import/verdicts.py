@@ -30,7 +30,7 @@ def why_not_taken_over(variable: Variable, value: str, facts: Facts) -> str | No
         return reason
     if variable.kind == "inverted solver" and value == "0":
         return "MIOpen reads this one inverted, so 0 changes nothing"
-    if variable.kind in ("solver", "opt-in solver") and (value == "1") == (variable.kind == "solver"):
+    if (variable.kind, value) in (("solver", "1"), ("opt-in solver", "0")):
         return "that is MIOpen's default, which we leave unset"
     return None
 

@@ -21,13 +21,11 @@ from ai_rocm.toml import read_toml
 # The earliest date that a zip can hold. With it, the same sources mostly give the same bytes.
 _EPOCH = "315532800"
 _LEGACY_BACKEND, _LEGACY_REQUIRES = "setuptools.build_meta:__legacy__", ("setuptools>=40.8.0",)
-_HINT = (
-    "It comes as source code, and may need a compiler, or torch, to build. "
-    "Ask for a version that has a wheel, or leave it out (an app's rules can `drop` it)."
-)
+_WAYS_OUT = "a version that has a wheel, or leave it out (an app's rules can `drop` it)."
+_HINT = f"It comes as source code, and may need a compiler, or torch, to build. Ask for {_WAYS_OUT}"
 _TORCH_HINT = (
     "Its build imports torch and does not ask for it, as packages with GPU kernels of their own do. "
-    "Ask for a version that has a wheel, or leave it out (an app's rules can `drop` it)."
+    f"Ask for {_WAYS_OUT}"
 )
 # Every common build system takes its compilers from these.
 _COMPILERS = ("CC", "CXX", "FC", "RUSTC", "CARGO")
@@ -64,7 +62,7 @@ class BuildBackend:
     def __init__(self, source: Path, what: str, scratch: Path, cache: Path, *, editable: bool) -> None:
         self._what, self._scratch, self._cache, self._editable = what, scratch, cache, editable
         self._provided: list[Path] | None = None
-        self._hint = _HINT
+        self._failure, self._hint = f"Building a wheel of {what} failed", _HINT
         system = project_file(source).table("build-system")
         self.declared = system.texts("requires") if "requires" in system else _LEGACY_REQUIRES
         programs = scratch / "v" / ("Scripts" if WINDOWS else "bin")
@@ -86,17 +84,16 @@ class BuildBackend:
     ) -> None:
         done = run(cmd, env={**self._env, **(extra_environ or {})}, cwd=Path(cwd or self._scratch))
         if done.status != 0:
-            message = f"Building a wheel of {self._what} failed"
             lines = done.last_lines()
-            raise BuildFailed(message, evidence=lines, hint=_TORCH_HINT if lacks_torch(lines) else self._hint)
+            hint = _TORCH_HINT if lacks_torch(lines) else self._hint
+            raise BuildFailed(self._failure, evidence=lines, hint=hint)
 
     def forbid_compiling(self, platform: str) -> None:
         """What is compiled here would not serve there. Optional code is left out; the rest fails at once."""
         self._env |= dict.fromkeys(_COMPILERS, "false")
         self._hint = (
             f"Nothing is compiled for another platform. If it needs that, run this on a {platform} machine "
-            "with a compiler. Or ask for a version that has a wheel, "
-            "or leave it out (an app's rules can `drop` it)."
+            f"with a compiler. Or ask for {_WAYS_OUT}"
         )
 
     @contextmanager
@@ -105,10 +102,9 @@ class BuildBackend:
             yield
         except (pyproject_hooks.BackendUnavailable, pyproject_hooks.HookMissing) as error:
             if lacks_torch(lines := getattr(error, "traceback", "").splitlines()[-1:]):
-                message = f"Building a wheel of {self._what} failed"
-                raise BuildFailed(message, evidence=lines, hint=_TORCH_HINT) from None
+                raise BuildFailed(self._failure, evidence=lines, hint=_TORCH_HINT) from None
             raise AiRocmError(
-                f"Building a wheel of {self._what} failed",
+                self._failure,
                 evidence=[f"{type(error).__name__}: {error}"],
                 hint="Check [build-system] in its pyproject.toml.",
             ) from None
@@ -127,14 +123,10 @@ class BuildBackend:
         self._provided = wanted
 
     def further_requirements(self) -> list[str]:
-        hooks = self._hooks
         with self._explained():
-            ask = (
-                hooks.get_requires_for_build_editable
-                if self._editable
-                else hooks.get_requires_for_build_wheel
-            )
-            return list(ask())
+            if self._editable:
+                return list(self._hooks.get_requires_for_build_editable())
+            return list(self._hooks.get_requires_for_build_wheel())
 
     def _output(self) -> Path:
         (self._scratch / "out").mkdir(exist_ok=True)

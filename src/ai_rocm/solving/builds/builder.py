@@ -143,9 +143,11 @@ class Builder:
         )
 
     def is_due(self, package: Package) -> bool:
+        if package.recipe is None:
+            return False
+        if package.is_unbuilt:
+            return True
         store = self._store
-        if package.recipe is None or package.is_unbuilt:
-            return package.is_unbuilt
         is_at_hand = (store.bundle and store.bundle.entry_for(package)) or store.local.like(package)
         return bool(store.missing([package])) and not is_at_hand
 
@@ -176,7 +178,7 @@ def _is_from_path(package: Package) -> bool:
 
 
 def without_paths(lock: Lock) -> tuple[Lock, list[str]]:
-    """Without what only this machine's folders give, whose names come second."""
+    """The lock without what only this machine's folders give, and the names of those packages."""
     packages = tuple(package for package in lock.packages if not _is_from_path(package))
     return lock._replace(packages=packages), [each.name for each in lock.packages if _is_from_path(each)]
 
@@ -184,13 +186,10 @@ def without_paths(lock: Lock) -> tuple[Lock, list[str]]:
 def ready_to_pack(lock: Lock, store: Store, progress: Progress = SILENT) -> Lock:
     """All built, and with no path of this machine. For a project's own folders, it has their build tools."""
     recipes = [package.recipe for package in lock.packages if package.recipe and _is_from_path(package)]
-    tools = {
-        tool.filename: tool for tool in (*lock.build_packages, *(t for r in recipes for t in r.requires))
-    }
+    needed = (tool for recipe in recipes for tool in recipe.requires)
+    tools = tuple({tool.filename: tool for tool in (*lock.build_packages, *needed)}.values())
     fixed = tuple(package for package in lock.packages if not (package.recipe and package.recipe.editable))
-    built = build_sources(
-        lock._replace(packages=fixed, build_packages=tuple(tools.values())), store, progress
-    )
+    built = build_sources(lock._replace(packages=fixed, build_packages=tools), store, progress)
     return built.with_each(
         lambda package: package._replace(recipe=None) if _is_from_path(package) else package
     )

@@ -23,6 +23,7 @@ from ai_rocm.solving import git
 from ai_rocm.solving.builds import local_projects
 from ai_rocm.solving.builds.backend import BuildBackend, BuildFailed, lacks_torch
 from ai_rocm.solving.builds.builder import Builder, check_fit, this_interpreter, unpack, wheel_entry
+from ai_rocm.solving.git_addresses import is_commit, public_address
 from ai_rocm.solving.references import Reference, local_reference
 from ai_rocm.solving.scratch import scratch_folder
 from ai_rocm.solving.wheels.resolver import Described, Question, Resolver
@@ -42,6 +43,12 @@ class _Learnt(NamedTuple):
     version: str
     requires_dist: Sequence[str]
     build_requires: Sequence[str]
+
+
+class _Source(NamedTuple):
+    recipe: Recipe | None
+    origin: Origin
+    learnt: _Learnt
 
 
 def _learnt(metadata: str, build_requires: Sequence[str], what: str) -> _Learnt:
@@ -76,7 +83,7 @@ class Describer:
         recipes = (package.recipe for package in self._earlier if package.recipe)
         self._tool_pins = {tool.name: tool.version for recipe in recipes for tool in recipe.requires}
         self._tools: dict[tuple[Interpreter, tuple[str, ...]], tuple[Package, ...]] = {}
-        self._sources: dict[str, tuple[Recipe | None, Origin, _Learnt]] = {}
+        self._sources: dict[str, _Source] = {}
         self._turn = threading.RLock()
 
     def tools(self, requirements: Iterable[str], interpreter: Interpreter) -> tuple[Package, ...]:
@@ -179,7 +186,7 @@ class Describer:
     def _recipe(self, reference: Reference, sha256: str | None) -> Recipe:
         recipe = Recipe("archive", "", reference.filename, sha256, reference.subdirectory)
         if reference.kind == "git":
-            return Recipe("git", git.public_address(reference.location), subdirectory=reference.subdirectory)
+            return Recipe("git", public_address(reference.location), subdirectory=reference.subdirectory)
         if reference.kind == "url":
             return recipe._replace(location=strip_credentials(reference.location))
         listed = Package("pip", reference.likely_name, "0", reference.filename, "index", sha256)
@@ -197,25 +204,28 @@ class Describer:
         path, digest = self._file(reference, scratch)
         return unpack(path, target), None, digest.sha256
 
-    def _of_source(self, reference: Reference, interpreter: Interpreter, scratch: Path) -> Described:
+    def _studied(
+        self, reference: Reference, interpreter: Interpreter, scratch: Path
+    ) -> tuple[_Source, Path | None]:
+        """With the wheel, if that is to be built now. Else an earlier run may have learnt it all."""
         cache, wheel = self._resolver.metadata, None
-        commit, sha256 = reference.revision if git.is_commit(reference.revision) else None, reference.sha256
-        known = None if self._build_now else cache.get(f"{commit or sha256} {reference.subdirectory}")
-        if reference.origin in self._sources and not self._build_now:
-            recipe, origin, learnt = self._sources[reference.origin]
+        commit = reference.revision if is_commit(reference.revision) else None
+        sha256 = reference.sha256
+        if not self._build_now and (known := cache.get(f"{commit or sha256} {reference.subdirectory}")):
+            learnt = _Learnt(*known)
         else:
-            if known:
-                learnt = _Learnt(*known)
-            else:
-                source, commit, sha256 = self._fetch(reference, scratch)
-                learnt, wheel = self._learn(reference, source / reference.subdirectory, interpreter, scratch)
-                if commit or sha256:
-                    cache.put(f"{commit or sha256} {reference.subdirectory}", learnt)
-            recipe = (
-                self._path_recipe(reference) if reference.kind == "path" else self._recipe(reference, sha256)
-            )
-            origin = Origin(built_from=reference.origin, commit=commit)
-            self._sources[reference.origin] = recipe, origin, learnt
+            folder, commit, sha256 = self._fetch(reference, scratch)
+            learnt, wheel = self._learn(reference, folder / reference.subdirectory, interpreter, scratch)
+            if commit or sha256:
+                cache.put(f"{commit or sha256} {reference.subdirectory}", learnt)
+        recipe = self._path_recipe(reference) if reference.kind == "path" else self._recipe(reference, sha256)
+        return _Source(recipe, Origin(built_from=reference.origin, commit=commit), learnt), wheel
+
+    def _of_source(self, reference: Reference, interpreter: Interpreter, scratch: Path) -> Described:
+        wheel = None
+        if self._build_now or reference.origin not in self._sources:
+            self._sources[reference.origin], wheel = self._studied(reference, interpreter, scratch)
+        recipe, origin, learnt = self._sources[reference.origin]
         recipe = recipe and recipe._replace(requires=self.tools(learnt.build_requires, interpreter))
         package = unbuilt(learnt.name, learnt.version, recipe, origin)
         if wheel:

@@ -26,7 +26,7 @@ from ai_rocm.locks.model import Package
 from ai_rocm.progress import Progress
 from ai_rocm.redact import strip_credentials
 from ai_rocm.solving.shipped.specs import ReleaseSpec
-from ai_rocm.solving.wheels.metadata import Facts, read_facts
+from ai_rocm.solving.wheels.metadata import Metadata, read_metadata
 from ai_rocm.store.index import Link, list_files
 from ai_rocm.store.sources import Sources
 
@@ -51,7 +51,7 @@ class _Index:
     def __init__(self, release: ReleaseSpec, platform: str, sources: Sources) -> None:
         self.release, self.sources, self.interpreter = release, sources, Interpreter(platform)
         self.url = sources.amd_url(release.index_url)
-        self.chosen: dict[str, tuple[Version, Link, Facts]] = {}
+        self.chosen: dict[str, tuple[Version, Link, Metadata]] = {}
 
     def _files(self, name: str) -> dict[Version, Link]:
         """The best file of each version: a wheel that fits, else an sdist."""
@@ -72,7 +72,7 @@ class _Index:
         chosen = self.chosen.get(requirement.name)
         return chosen is None or requirement.specifier.contains(chosen[0], prereleases=True)
 
-    def choose(self, requirement: Requirement) -> Facts:
+    def choose(self, requirement: Requirement) -> Metadata:
         """The newest file of the release that agrees with those chosen before."""
         name = requirement.name
         if name in self.chosen and self._fits(requirement):
@@ -81,10 +81,10 @@ class _Index:
         for version in sorted(requirement.specifier.filter(files, prereleases=True), reverse=True):
             if _release_of(version) == self.release.version or "+" in str(requirement.specifier):
                 link = files[version]
-                facts = read_facts(self.sources.session, link.url, link.filename)
-                if all(map(self._fits, self.interpreter.applying(facts.requires_dist))):
-                    self.chosen[name] = version, link, facts
-                    return facts
+                metadata = read_metadata(self.sources.session, link.url, link.filename)
+                if all(map(self._fits, self.interpreter.applying(metadata.requires_dist))):
+                    self.chosen[name] = version, link, metadata
+                    return metadata
         seen = ", ".join(dict.fromkeys(map(_release_of, sorted(files)))) or "none"
         wanted = f"ROCm {self.release.version} on {self.interpreter.platform}"
         raise _Absent(
@@ -126,12 +126,12 @@ class _Index:
         return strip_credentials(url)
 
     def package(self, name: str) -> Package:
-        version, link, facts = self.chosen[name]
+        version, link, metadata = self.chosen[name]
         real = ((text, Requirement(text).name) for text in self.interpreter.depends(name, self.requires_dist))
         depends = tuple(needed if needed in PACKAGING_TOOLS else text for text, needed in real)
         url = self._own_address(link.url)
         return Package(
-            "pip", name, str(version), link.filename, "amd", link.sha256, facts.size, url, depends=depends
+            "pip", name, str(version), link.filename, "amd", link.sha256, metadata.size, url, depends=depends
         )
 
 

@@ -39,12 +39,8 @@ def _hashed(
     found, wanted = [], []
     for package in packages:
         before = recorded.get(package.filename)
-        if (
-            not afresh
-            and before
-            and before.size in (None, package.size)
-            and package.sha256 in (None, before.sha256)
-        ):
+        is_same = before and before.size in (None, package.size) and package.sha256 in (None, before.sha256)
+        if before and is_same and not afresh:
             found.append(package._replace(sha256=before.sha256, origin=before.origin))
         else:
             wanted.append(package)

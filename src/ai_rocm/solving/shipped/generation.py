@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -29,14 +30,26 @@ def _record(envs: Path, release: ReleaseSpec, platform: str) -> Layer:
     return record
 
 
-def _offers(specs: Specs, platform: str) -> Iterator[tuple[str, ReleaseSpec | None, Wants]]:
+class _Offer(NamedTuple):
+    """What one backend's layer is made from."""
+
+    backend: str
+    release: ReleaseSpec | None
+    wants: Wants
+
+    @property
+    def name(self) -> str:
+        return catalog.layer_name(self.backend, self.release.version if self.release else None)
+
+
+def _offers(specs: Specs, platform: str) -> Iterator[_Offer]:
     for backend, section in specs.backends.items():
         if platform in section.wants and backend != "rocm":
-            yield backend, None, section.wants[platform]
+            yield _Offer(backend, None, section.wants[platform])
         elif platform in section.wants:
             for release in specs.releases.values():
                 if platform in release.wants:
-                    yield backend, release, section.wants[platform].plus(release.wants[platform])
+                    yield _Offer(backend, release, section.wants[platform].plus(release.wants[platform]))
 
 
 def _contents(envs: Path, specs: Specs) -> str:
@@ -51,7 +64,7 @@ def _contents(envs: Path, specs: Specs) -> str:
             )
             releases.append(release._asdict())
     backends = {
-        platform: list(dict.fromkeys(backend for backend, _, _ in _offers(specs, platform)))
+        platform: list(dict.fromkeys(offer.backend for offer in _offers(specs, platform)))
         for platform in specs.platforms
     }
     header = {"format": catalog.FORMAT, "default_release": specs.default_release}
@@ -72,10 +85,8 @@ class _Generation:
     def _old(self, platform: str, name: str) -> Layer:
         return layer_or_empty(catalog.layer_path(self.envs, platform, name))
 
-    def _backend(
-        self, platform: str, backend: str, release: ReleaseSpec | None, wants: Wants, old: Layer
-    ) -> Layer:
-        label = f"{platform} {catalog.layer_name(backend, release and release.version)}"
+    def _backend(self, label: str, platform: str, offer: _Offer, old: Layer) -> Layer:
+        backend, release, wants = offer
         base, stacks = self._old(platform, "base"), self.specs.stacks_for(platform, backend)
         conda = base.packages
         if wants.conda:
@@ -91,19 +102,15 @@ class _Generation:
     def platform(self, platform: str) -> None:
         specs = self.specs
         whole = {"tools": specs.tools, "conda": specs.conda, "base": specs.base}
-        offers = {
-            catalog.layer_name(offer[0], offer[1] and offer[1].version): offer
-            for offer in _offers(specs, platform)
-        }
+        offers = {offer.name: offer for offer in _offers(specs, platform)}
         for name in (*whole, *offers):
             path, old = catalog.layer_path(self.envs, platform, name), self._old(platform, name)
+            label = f"{platform} {name}"
             try:
                 if name in whole:
-                    layer = self.solver.whole(
-                        f"{platform} {name}", platform, whole[name].wants[platform], old
-                    )
+                    layer = self.solver.whole(label, platform, whole[name].wants[platform], old)
                 else:
-                    layer = self._backend(platform, *offers[name], old)
+                    layer = self._backend(label, platform, offers[name], old)
             except Stale as stale:
                 self.changes[path] = f"is stale: {stale.evidence[0]}" if path.is_file() else "is missing"
             else:

@@ -91,8 +91,9 @@ def _wants(table: Fields) -> Wants:
     return wants
 
 
-def _section(table: Fields, platforms: tuple[str, ...], *other_keys: str) -> Section:
-    lists = ("pip", "constraints") if "backends" in other_keys else _LISTS  # A stack is wheels alone.
+def _section(
+    table: Fields, platforms: tuple[str, ...], *other_keys: str, lists: tuple[str, ...] = _LISTS
+) -> Section:
     table.allow(*lists, "platforms", *other_keys, *PLATFORMS)
     wants = {}
     for platform in _among(table, "platforms", PLATFORMS):
@@ -104,6 +105,11 @@ def _section(table: Fields, platforms: tuple[str, ...], *other_keys: str) -> Sec
     return Section(
         wants, _among(table, "backends", BACKENDS), {name: without.texts(name) for name in BACKENDS}
     )
+
+
+def _stack(table: Fields, platforms: tuple[str, ...]) -> Section:
+    """It is wheels alone."""
+    return _section(table, platforms, "backends", "without", lists=("pip", "constraints"))
 
 
 def _read(path: Path) -> Fields:
@@ -154,9 +160,6 @@ def read_specs(envs: Path) -> Specs:
         conda,
         base,
         {name: _section(backends.table(name), platforms) for name in BACKENDS if name in backends},
-        {
-            name.lower(): _section(stacks.table(name), platforms, "backends", "without")
-            for name, _ in stacks.items()
-        },
+        {name.lower(): _stack(stacks.table(name), platforms) for name, _ in stacks.items()},
         {release.version: release for release in found},
     )

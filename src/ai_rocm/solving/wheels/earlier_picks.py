@@ -14,7 +14,7 @@ from ai_rocm.environment.installed import normalize
 from ai_rocm.locks.interpreter import Interpreter
 
 
-class Release(NamedTuple):
+class KnownRelease(NamedTuple):
     version: str
     requires: tuple[str, ...]
     knows_extras: bool = True
@@ -24,7 +24,7 @@ def follow(
     roots: Iterable[Requirement],
     constraints: Iterable[Requirement],
     replaced: Mapping[str, Requirement | None],
-    release_of: Callable[[str], Release | None],
+    release_of: Callable[[str], KnownRelease | None],
     interpreter: Interpreter,
 ) -> set[str] | None:
     """The projects that `roots` lead to, or None at the first that is unknown or does not fit."""

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _BLOCK = MIB // 4
 
 
-class Facts(NamedTuple):
+class Metadata(NamedTuple):
     requires_dist: tuple[str, ...]
     size: int
 
@@ -93,14 +93,14 @@ def _metadata_beside(session: requests.Session, url: str) -> bytes | None:
     return text if b"Metadata-Version:" in text else None
 
 
-def read_facts(session: requests.Session, url: str, filename: str, size: int | None = None) -> Facts:
+def read_metadata(session: requests.Session, url: str, filename: str, size: int | None = None) -> Metadata:
     """With a `size` from the index, the PEP 658 file beside the wheel is tried first."""
     try:
         path = local_path(url)
         if path is None and size is not None and (beside := _metadata_beside(session, url)):
-            return Facts(_requires_dist(beside), size)
+            return Metadata(_requires_dist(beside), size)
         with path.open("rb") if path else cast(IO[bytes], _RemoteFile(session, url, size)) as file:
-            return Facts(_requires_dist(_metadata(file, filename)), file.seek(0, io.SEEK_END))
+            return Metadata(_requires_dist(_metadata(file, filename)), file.seek(0, io.SEEK_END))
     except (OSError, EOFError, KeyError, zipfile.BadZipFile, tarfile.TarError) as error:
         raise AiRocmError(
             f"Cannot read the dependencies of {filename}",

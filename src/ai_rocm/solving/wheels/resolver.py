@@ -20,9 +20,9 @@ from ai_rocm.locks.interpreter import Interpreter
 from ai_rocm.locks.layers import in_order
 from ai_rocm.locks.model import Package
 from ai_rocm.solving.scratch import scratch_folder
-from ai_rocm.solving.wheels.earlier_picks import Release, follow
+from ai_rocm.solving.wheels.earlier_picks import KnownRelease, follow
 from ai_rocm.solving.wheels.indexes import Indexes
-from ai_rocm.solving.wheels.metadata import Facts, read_facts
+from ai_rocm.solving.wheels.metadata import Metadata, read_metadata
 from ai_rocm.solving.wheels.metadata_cache import MetadataCache
 from ai_rocm.solving.wheels.uv_compile import Pick, Uv
 from ai_rocm.store.network import local_path
@@ -81,13 +81,13 @@ class Resolver:
         sha256 = hashlib.sha256(path.read_bytes()).hexdigest() if path else pick.sha256
         with self._turns.setdefault(pick.url, threading.Lock()):
             if not (sha256 and (known := self.metadata.get(sha256))):
-                known = read_facts(self.indexes.sources.session, pick.url, pick.filename, pick.size)
+                known = read_metadata(self.indexes.sources.session, pick.url, pick.filename, pick.size)
                 if sha256:
                     self.metadata.put(sha256, known)
-        facts = Facts(*known)
+        metadata = Metadata(*known)
         source = "built" if path and path.parent.resolve() in self.indexes.folders else "index"
-        package = Package("pip", name, pick.version, pick.filename, source, sha256, facts.size)
-        return Described(package, tuple(facts.requires_dist))
+        package = Package("pip", name, pick.version, pick.filename, source, sha256, metadata.size)
+        return Described(package, tuple(metadata.requires_dist))
 
     def resolve(
         self,
@@ -159,17 +159,18 @@ class _Resolution:
     def _followed(
         self, question: Question, replaced: Mapping[str, Requirement | None]
     ) -> dict[str, Pick] | None:
+        """This run's earlier picks, if they answer the question too."""
         pins, known = self._pins(question), self.resolver.picked
         picks = {name: known[key] for name in pins if (key := (self.interpreter, name, pins[name])) in known}
 
-        def release_of(name: str) -> Release | None:
+        def release_of(name: str) -> KnownRelease | None:
             if name in picks:
-                return Release(pins[name], self._describe(name, picks[name]).requires_dist)
+                return KnownRelease(pins[name], self._describe(name, picks[name]).requires_dist)
             package = self.present.get(name)
             if package and (name in self.settled or pins.get(name) == package.version):
                 # A lock lists what each extra brings, beside the requirement that has it.
                 requires = tuple(re.sub(r"\[.*?\]", "", text) for text in self._own_requires(name))
-                return Release(package.version, requires, knows_extras=False)
+                return KnownRelease(package.version, requires, knows_extras=False)
             return None
 
         roots = _parsed([*question.requirements, *self.present], self.interpreter)
@@ -205,6 +206,7 @@ class _Resolution:
         }
         dropped = sorted({normalize(name.strip()) for name in question.excluded} - set(self.present))
         replaced = overriding | dict.fromkeys(dropped)
+        # An extra of a settled project is learnt only once a pick asks for it. Then we must solve again.
         extras_known = -1
         while extras_known < len(self.extras):
             extras_known = len(self.extras)
@@ -225,9 +227,12 @@ class _Resolution:
                 package._replace(depends=depends(package.name, self._requires_dist, replaced))
                 for package, _ in described
             ]
+        return Solution(in_order(added), by_extra, self._wanting(new, dropped) if dropped else {})
+
+    def _wanting(self, names: Iterable[str], dropped: Collection[str]) -> dict[str, set[str]]:
         wanting: dict[str, set[str]] = {}
-        for name in new if dropped else ():
-            for project in map(project_of, depends(name, self._requires_dist)):
+        for name in names:
+            for project in map(project_of, self.interpreter.depends(name, self._requires_dist)):
                 if project in dropped:
                     wanting.setdefault(project, set()).add(name)
-        return Solution(in_order(added), by_extra, wanting)
+        return wanting

@@ -118,11 +118,8 @@ class Uv:
         attempt = partial(run_uv, cache=self._cache / "uv", env=env, cwd=self._scratch, input=asked)
         sparing = self._sparing_torch()
         done = attempt([*arguments, *sparing])
-        if (
-            done.status != 0
-            and sparing
-            and re.search(r"(?s)Failed to (download and )?build.*torch", done.stderr)
-        ):
+        needs_real_torch = re.search(r"(?s)Failed to (download and )?build.*torch", done.stderr)
+        if done.status != 0 and sparing and needs_real_torch:
             done = attempt(arguments)
         if done.status != 0:
             raise self._failure(done)
