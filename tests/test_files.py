@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ai_rocm.errors import AiRocmError, BadInput, NewerFormat
-from ai_rocm.files import check_format, decode_text, parse_json, patiently, read_text
+from ai_rocm.files import check_format, decode_text, parse_json, patiently, read_text, write_atomic
 
 TEXT = st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="\ufeff") | st.just("\n"))
 SAVINGS = [(b"", "utf-8"), (codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (b"", "utf-16-be")]
@@ -38,6 +38,17 @@ def test_a_newer_format_is_told_from_a_missing_one():
         check_format({"format": 2}, 1, "The lock")
     with pytest.raises(BadInput, match="no valid"):
         check_format({"format": True}, 1, "The lock")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+@pytest.mark.parametrize(
+    ("before", "private", "after"), [(0o600, False, 0o600), (0o664, False, 0o664), (0o644, True, 0o600)]
+)
+def test_a_users_file_keeps_its_permissions_unless_it_gets_a_secret(before, private, after, tmp_path):
+    (path := tmp_path / "pyproject.toml").write_text("old")
+    path.chmod(before)
+    write_atomic(path, "new", durable=True, private=private)
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", after)
 
 
 def test_a_file_in_use_is_retried_and_then_explained():

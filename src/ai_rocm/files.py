@@ -119,16 +119,27 @@ def patiently(action: Callable[[], T], seconds: float = 30.0) -> T:
 
 
 def write_atomic(
-    path: Path, content: str | bytes, *, executable: bool = False, durable: bool = False
+    path: Path,
+    content: str | bytes,
+    *,
+    executable: bool = False,
+    durable: bool = False,
+    private: bool = False,
 ) -> None:
     """Replace `path` in one step: a reader sees the old content or the new, never a part.
 
-    `durable` is for what a user typed, which must outlive a power cut. It can wait seconds behind an install.
+    `durable` is for what a user typed, which keeps its permissions and must outlive a power cut. It can wait
+    seconds behind an install. A `private` file is closed to other users before anything is in it.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with staged.open("xb") as file:
+            if private:
+                staged.chmod(0o600)
+            elif durable and not WINDOWS and path.exists():
+                with contextlib.suppress(PermissionError):  # Some disks have no permissions.
+                    staged.chmod(stat.S_IMODE(path.stat().st_mode))
             file.write(content.encode() if isinstance(content, str) else content)
             if durable:
                 file.flush()
@@ -140,8 +151,9 @@ def write_atomic(
         staged.unlink(missing_ok=True)
 
 
-def write_json(path: Path, document: object, *, durable: bool = False) -> None:
-    write_atomic(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n", durable=durable)
+def write_json(path: Path, document: object, *, durable: bool = False, private: bool = False) -> None:
+    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    write_atomic(path, text, durable=durable, private=private)
 
 
 def long_path(path: str | Path) -> str:

@@ -12,6 +12,7 @@ from ai_rocm.locks.model import SIZE_LIMIT, Package, dumps, lock_fields, parse_p
 FORMAT = 1
 
 Groups = Mapping[str, tuple[str, ...]]
+_NO_GROUPS: Groups = {}
 
 
 class Layer(NamedTuple):
@@ -19,8 +20,8 @@ class Layer(NamedTuple):
 
     packages: tuple[Package, ...] = ()
     build_packages: tuple[Package, ...] = ()
-    targets: Groups = {}
-    stacks: Groups = {}
+    targets: Groups = _NO_GROUPS
+    stacks: Groups = _NO_GROUPS
     replaces: tuple[str, ...] = ()  # packages of the base layer that must give way
 
     def over(self, base: Layer) -> Layer:

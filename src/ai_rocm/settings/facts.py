@@ -54,9 +54,8 @@ def _numbers(version: str) -> list[int]:
 
 
 def _home(recorded: str, inherited: Mapping[str, str]) -> Path:
-    return layout.folder_named_by("AI_ROCM_HOME", inherited) or (
-        Path(recorded) if recorded else layout.home()
-    )
+    chosen = layout.folder_named_by("AI_ROCM_HOME", inherited)
+    return chosen or (Path(recorded) if recorded else layout.home())
 
 
 def _this_platform() -> str:

@@ -15,8 +15,8 @@ from ai_rocm.settings.facts import Facts
 _ON = ("1", "on", "yes", "true", "enable", "enabled")
 _OFF = ("0", "off", "no", "false", "disable", "disabled")
 _BOOLEANS = dict.fromkeys(_ON, "1") | dict.fromkeys(_OFF, "0")
-_SOLVER_KINDS = ("solver", "opt-in solver", "inverted solver")
-_BOOLEAN_KINDS = (*_SOLVER_KINDS, "switch", "flag")
+SOLVER_KINDS = ("solver", "opt-in solver", "inverted solver")
+_BOOLEAN_KINDS = (*SOLVER_KINDS, "switch", "flag")
 
 
 class Variable(NamedTuple):
@@ -41,7 +41,7 @@ class Variable(NamedTuple):
 
     @property
     def is_solver(self) -> bool:
-        return self.kind in _SOLVER_KINDS
+        return self.kind in SOLVER_KINDS
 
     @property
     def is_plain_solver(self) -> bool:

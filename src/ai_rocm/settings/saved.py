@@ -141,9 +141,10 @@ def write_document(path: Path, known: Mapping[str, Any], custom: Mapping[str, An
     if custom:
         document[CUSTOM] = dict(custom)
     real = Path(os.path.realpath(path))  # A link into the user's dotfiles stays a link.
-    write_json(real, document, durable=True)
-    if any(folded(name) == AMD_MIRROR or is_secret(name, text) for name, text, _ in _written_in(document)):
-        real.chmod(0o600)
+    has_secret = any(
+        folded(name) == AMD_MIRROR or is_secret(name, text) for name, text, _ in _written_in(document)
+    )
+    write_json(real, document, durable=True, private=has_secret)
 
 
 def update(path: Path, changes: Mapping[str, str | None], custom: Collection[str] = ()) -> list[str]:

@@ -6,7 +6,7 @@ import json
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ai_rocm.children import Child, Reply, calling, ending
 from ai_rocm.files import remove_tree
@@ -64,7 +64,7 @@ class Timer:
             self._facts.environment.python, "ai_rocm.tuning.stopwatch", json.dumps(job), *workloads
         )
         start = time.monotonic()
-        reports = []  # the conditions that it settled on, then one for each workload
+        reports: list[Any] = []  # the conditions that it settled on, then one for each workload
         with Child(command, env=self._variables(values)) as child:
             while len(reports) <= len(workloads):
                 reply = child.reply(start + timeout - time.monotonic())

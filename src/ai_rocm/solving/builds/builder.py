@@ -24,10 +24,15 @@ from ai_rocm.solving.scratch import scratch_folder
 from ai_rocm.solving.wheels.glibc import NEWEST_GLIBC
 from ai_rocm.solving.wheels.indexes import Indexes
 from ai_rocm.solving.wheels.resolver import Question, Resolver
+from ai_rocm.store.archives import BROKEN_ARCHIVE
 from ai_rocm.store.store import Store, Stored
 
+_ARCHIVE_HINT = "Check that the requirement names a whole archive of sources."
 
-def unpack(archive: Path, target: Path) -> Path:
+
+def unpack(archive: Path, target: Path, filename: str = "") -> Path:
+    """Returns the sources' top folder. `filename` is for a download that was saved under another."""
+    failure = f"Cannot unpack {filename or archive.name}"
     try:
         if zipfile.is_zipfile(archive):
             shutil.unpack_archive(archive, target, "zip")
@@ -36,9 +41,10 @@ def unpack(archive: Path, target: Path) -> Path:
                 tar.extractall(target, filter="data")
         else:
             raise AiRocmError("This Python cannot unpack an archive safely", hint="Start with bootstrap.py.")
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
-        raise AiRocmError(f"Cannot unpack {archive.name}", evidence=[str(error)]) from None
-    inside = list(target.iterdir())
+    except BROKEN_ARCHIVE as error:
+        raise AiRocmError(failure, evidence=[str(error)], hint=_ARCHIVE_HINT) from None
+    if not (inside := list(target.glob("*"))):
+        raise AiRocmError(failure, evidence=["it is empty"], hint=_ARCHIVE_HINT)
     return inside[0] if len(inside) == 1 and inside[0].is_dir() else target
 
 

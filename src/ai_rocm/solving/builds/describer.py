@@ -202,7 +202,7 @@ class Describer:
         if reference.kind == "path" and (folder := Path(reference.location)).is_dir():
             return local_projects.copy_project(folder, self._root, target), None, None
         path, digest = self._file(reference, scratch)
-        return unpack(path, target), None, digest.sha256
+        return unpack(path, target, reference.filename), None, digest.sha256
 
     def _studied(
         self, reference: Reference, interpreter: Interpreter, scratch: Path

@@ -13,6 +13,7 @@ import requests
 from ai_rocm.environment.installed import declared_requirements
 from ai_rocm.errors import AiRocmError
 from ai_rocm.files import MIB
+from ai_rocm.store.archives import BROKEN_ARCHIVE
 from ai_rocm.store.network import Unavailable, explained, get, local_path, read_page, retrying
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def read_metadata(session: requests.Session, url: str, filename: str, size: int 
             return Metadata(_requires_dist(beside), size)
         with path.open("rb") if path else cast(IO[bytes], _RemoteFile(session, url, size)) as file:
             return Metadata(_requires_dist(_metadata(file, filename)), file.seek(0, io.SEEK_END))
-    except (OSError, EOFError, KeyError, zipfile.BadZipFile, tarfile.TarError) as error:
+    except (KeyError, *BROKEN_ARCHIVE) as error:
         raise AiRocmError(
             f"Cannot read the dependencies of {filename}",
             evidence=[url, str(error)],

@@ -1,4 +1,4 @@
-"""`config import` for launch scripts. tests/settings/test_config.py has SD.Next's file."""
+"""`config import` for launch scripts. tests/settings/test_config_command.py has SD.Next's file."""
 
 import json
 import os
