@@ -8,7 +8,7 @@ from ai_rocm.environment.receipt import Receipt, Wishes, read_receipt, receipt_p
 from ai_rocm.errors import BadInput
 
 
-def changed(prefix, receipt, **fields):
+def changed(prefix, receipt, /, **fields):
     write_receipt(prefix, receipt)
     document = json.loads(receipt_path(prefix).read_bytes())
     receipt_path(prefix).write_text(json.dumps(document | fields))
