@@ -83,9 +83,11 @@ class Events(Progress):
 class Bars(Progress):
     """A line for each step, and below it a bar for each large file under way."""
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, write: Callable[[str | None, str], None]) -> None:
+        """`write` takes a style and a line, and prints on `console`."""
         from rich import progress, table
 
+        self._write = write
         name = table.Column(no_wrap=True, overflow="crop", width=24)
         self._bars = progress.Progress(
             progress.TextColumn("  {task.description}", markup=False, table_column=name),
@@ -126,10 +128,10 @@ class Bars(Progress):
             self._portions.start()
 
     def step(self, text: str) -> None:
-        self._bars.console.print(mask(text))
+        self._write(None, text)
 
     def note(self, text: str) -> None:
-        self._bars.console.print(mask(text), style="yellow")
+        self._write("yellow", text)
 
     def transfer_started(self, filename: str, size: int | None, done: int = 0) -> None:
         self.transfer_finished(filename)

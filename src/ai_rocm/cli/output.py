@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, TextIO
 
 from ai_rocm.cli.command_lines import CommandLines
@@ -17,8 +17,6 @@ from ai_rocm.redact import mask
 
 if TYPE_CHECKING:
     from rich.console import Console
-
-_UNBREAKABLE = "\0"  # Stands for the spaces of a command while its sentence is wrapped.
 
 
 class Output:
@@ -77,32 +75,33 @@ class Output:
             self._consoles[stream] = Console(file=stream, markup=False, highlight=False, emoji=False)
         return self._consoles[stream]
 
-    def _line(self, stream: TextIO, label: str, style: str | None, text: str, *, wrap: bool = True) -> None:
-        """A styled label, then text that wraps between words and hangs under its first line."""
+    def _line(
+        self, stream: TextIO, label: str, style: str | None, text: str, *, wrap: bool = True, hanging: int = 0
+    ) -> None:
+        """A styled label, then text that wraps between words and stays clear of the label."""
         text = mask(self.commands.within(text))
         if self.plain or not stream.isatty():
             print(label + text, file=stream, flush=True)
             return
-        import textwrap
-
         from rich.text import Text
+
+        from ai_rocm.cli.wrapping import wrapped
 
         console = self._console(stream)
         if wrap:
             width = max(console.width - len(label) - 1, 20)
-            text = re.sub(r"`[^`]+`", lambda found: found[0].replace(" ", _UNBREAKABLE), text)
-            lines = [
-                part
-                for line in text.split("\n")
-                for part in textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False) or [""]
-            ]
-            text = ("\n" + " " * len(label)).join(lines).replace(_UNBREAKABLE, " ")
+            text = ("\n" + " " * len(label)).join(wrapped(text, width, hanging=hanging))
         parts = [(label, style or ""), (text, "" if label.strip() else style or "")]
         console.print(Text.assemble(*parts), soft_wrap=True)
 
     def say(self, text: str = "", style: str | None = None, *, indent: int = 0) -> None:
         """A result, printed even with --quiet."""
         self._line(self._results, " " * indent, style, text)
+
+    def evidence(self, lines: Iterable[str]) -> None:
+        """What was seen, below the line that it bears out."""
+        for line in lines:
+            self._line(self._results, "  ", None, line, hanging=2)
 
     def verbatim(self, text: str) -> None:
         """A result to copy, such as a report or a script: never wrapped or styled."""
@@ -162,8 +161,8 @@ class Output:
 
     def error(self, error: AiRocmError) -> None:
         self._line(sys.stderr, "error: ", "bold red", error.message)
-        for line in error.evidence:
-            self._line(sys.stderr, "  ", None, line, wrap=False)
+        with self.as_commentary():
+            self.evidence(error.evidence)
         if error.hint:
             self._line(sys.stderr, "hint: ", "bold cyan", error.hint)
 
@@ -196,7 +195,7 @@ class Output:
         elif self.verbosity < 0:
             yield Progress()
         elif not self.plain and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-            with Bars(self._console(sys.stderr)) as bars:
+            with Bars(self._console(sys.stderr), partial(self._line, sys.stderr, "")) as bars:
                 yield bars
         else:
             yield Lines(self.status)

@@ -16,8 +16,7 @@ def render_findings(findings: Iterable[Finding], out: Output) -> None:
     for found in findings:
         out.say()
         out.labelled(f"{found.severity}: ", f"{found.title} [{found.code}]", _STYLES[found.severity])
-        for line in found.evidence:
-            out.say(line, indent=2)
+        out.evidence(found.evidence)
         if found.remedy:
             out.labelled("  remedy: ", found.remedy, "bold cyan")
         if found.doubt:
@@ -34,9 +33,6 @@ def explain_failure(prefix: Path, output: str, status: int, out: Output) -> None
         log(f"the failure was not diagnosed: {error!r}")
         return
     if findings:
-        aside = Output(
-            as_json=True, verbosity=out.verbosity, plain=out.plain
-        )  # All of its text is commentary.
-        aside.commands = out.commands
-        aside.say("\nThe program failed. ai-rocm knows this error:", "bold")
-        render_findings(findings, aside)
+        with out.as_commentary():
+            out.say("\nThe program failed. ai-rocm knows this error:", "bold")
+            render_findings(findings, out)
