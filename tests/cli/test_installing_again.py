@@ -2,14 +2,17 @@
 
 import pytest
 
+from ai_rocm.cli.command_lines import CommandLines
 from ai_rocm.environment.receipt import KEEP_LOCK, NO_WISHES, Receipt, Wishes, write_receipt
 from ai_rocm.environment.registry import remember
-from ai_rocm.layout import home, lock_in
+from ai_rocm.layout import home, lock_in, previous_lock_in
 from ai_rocm.locks import catalog
-from ai_rocm.locks.model import write_lock
+from ai_rocm.locks.model import Addition, read_lock, write_lock
 from ai_rocm.machine.model import Machine
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.operations import choose
+from ai_rocm.operations.base_lock import base_identity
+from ai_rocm.operations.request import for_rollback
 from ai_rocm.prefix import conda_tools
 
 pytestmark = pytest.mark.skipif(current_platform() not in ("linux-64", "win-64"), reason="needs ROCm locks")
@@ -66,9 +69,36 @@ def test_one_override_of_a_given_lock_keeps_the_rest_of_its_choice(cli, installe
     assert planned(cli, "--with", "none") == ("rocm", "gfx1201", set())
 
 
-def test_an_apps_environment_is_not_stripped_by_an_override(cli, installed):
-    installed(KEEP_LOCK, app="onetrainer")
-    assert cli("install", "--with", "llm", "--dry-run").status == 2
+@pytest.mark.parametrize("option", ["--with=llm", "--redetect"])
+def test_an_apps_environment_is_not_stripped_by_a_new_choice(cli, installed, option):
+    installed(KEEP_LOCK, home() / "painter", app="onetrainer")
+    refused = cli("install", "--name", "painter", option, "--dry-run")
+    assert (refused.status, f" app install painter {option}`" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("app", "ending"),
+    [("onetrainer", " app install painter --redetect"), (None, " --name painter --redetect")],
+)
+def test_a_remedy_that_chooses_anew_is_the_command_for_that_kind_of_environment(installed, app, ending):
+    installed(KEEP_LOCK, home() / "painter", app=app)
+    commands = CommandLines()
+    commands.name = "painter"
+    assert commands.typed("ai-rocm install --redetect").endswith(ending)
+
+
+@pytest.mark.parametrize(("undone", "stays_fixed"), [("an addition", False), ("an update", True)])
+def test_only_the_rollback_of_an_update_holds_back_later_updates(installed, undone, stays_fixed):
+    wishes = Wishes(stacks=("devel", "llm"))
+    installed(wishes, prefix := home() / "env")
+    lock = read_lock(lock_in(prefix))
+    write_lock(previous_lock_in(prefix), lock)
+    if undone == "an addition":
+        later = lock._replace(added=(Addition("peft", "peft", ()),), added_to=base_identity(lock))
+    else:
+        later = catalog.compose(lock.platform, "rocm", rocm="10.2.0", gfx=lock.gfx, stacks=lock.stacks)
+    write_lock(lock_in(prefix), later)
+    assert for_rollback(prefix).wishes == (KEEP_LOCK if stays_fixed else wishes)
 
 
 def test_an_ambiguous_or_empty_name_picks_nothing(cli, installed, tmp_path):

@@ -124,7 +124,8 @@ def test_first_steps(real_torch, reader, tmp_path):
     assert has("timm")
     reader.types("rollback", *reader.unchecked)
     assert not has("timm")
-    assert "diffusers" in reader.types("install --with", "--dry-run").stdout
+    stacks = reader.types("install --with", "--dry-run")
+    assert "diffusers" in stacks.stdout and "rollback" not in stacks.stderr
     reader.types("remove", "--yes")
     assert find_environment() is None
 

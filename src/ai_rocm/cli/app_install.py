@@ -41,7 +41,7 @@ def _request(words: AppWords, args: argparse.Namespace) -> AppRequest:
 def _locate(wanted: AppRequest, out: Output) -> LocatedApp:
     located = locate(wanted)
     # The commands in what follows are about the app's environment, whether or not the user named it.
-    out.commands.prefix = located.prefix
+    out.commands.is_for_app, out.commands.prefix = True, located.prefix
     out.commands.name = None if located.prefix else wanted.words.name or located.source.app.name
     if located.prefix:
         finish_moves(located.prefix, out)

@@ -20,6 +20,7 @@ _ABOUT_AN_ENVIRONMENT = re.compile(
     r"(install|repair|rollback|remove|doctor|verify|tune|info|demo|run|shell|env|config|guard|add|drop"
     r"|cache clear --miopen)( |$)"
 )
+_CHOOSES_ANEW = re.compile(r"install --(redetect|with|gfx|backend|rocm)\b")
 _NAMES_ONE = re.compile(r" (--name|--prefix|-n|-p|--global|--help)\b")
 
 
@@ -37,6 +38,7 @@ class CommandLines:
         # What the command at work is about, as --name or --prefix gave it.
         self.name: str | None = None
         self.prefix: Path | None = None
+        self.is_for_app = False  # where that is known before the environment exists
         self.prompt_follows = False  # whether we will open a prompt inside that environment
 
     def about(self, args: object) -> None:
@@ -95,6 +97,21 @@ class CommandLines:
             return f"--name {quote(prefix.name, self._shell)}"
         return f"--prefix {quote(prefix, self._shell)}"
 
+    def _app_environment(self, arguments: str) -> str | None:
+        """Its name, where `install` would refuse these arguments because it is an app's."""
+        if (
+            not (self.name or self.prefix)
+            or not _CHOOSES_ANEW.match(arguments)
+            or _NAMES_ONE.search(arguments)
+        ):
+            return None
+        from ai_rocm.operations.request import app_in
+
+        prefix = _found(self.name, self.prefix)
+        if self.is_for_app or (prefix and app_in(prefix)):
+            return prefix.name if prefix else self.name
+        return None
+
     def typed(self, command: str) -> str:
         """Any other program's command stays as it is."""
         if command.startswith("python bootstrap.py"):
@@ -102,7 +119,11 @@ class CommandLines:
         if not command.startswith("ai-rocm "):
             return command
         arguments = command.removeprefix("ai-rocm ")
-        if option := self._environment_option(arguments):
+        if name := self._app_environment(arguments):
+            from ai_rocm.cli.shells import quote
+
+            arguments = f"app install {quote(name, self._shell)}{arguments.removeprefix('install')}"
+        elif option := self._environment_option(arguments):
             arguments = _naming(arguments, option)
         return f"{self._program()} {arguments}"
 

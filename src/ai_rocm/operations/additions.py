@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,10 +13,11 @@ from ai_rocm.apps.needs import read_needs
 from ai_rocm.environment.receipt import Receipt, read_receipt
 from ai_rocm.errors import AiRocmError, BadInput, Notice
 from ai_rocm.layout import lock_in
-from ai_rocm.locks.distributions import distributions, project_of
+from ai_rocm.locks.distributions import distributions
 from ai_rocm.locks.model import Addition, Lock, Package
 from ai_rocm.machine.probe import probe
 from ai_rocm.operations.apps.lookup import source_of, usable_apps
+from ai_rocm.operations.base_lock import base_identity, base_of, identity_of, without
 from ai_rocm.operations.given_lock import selection_for_lock
 from ai_rocm.operations.place import Whereabouts
 from ai_rocm.operations.request import Request
@@ -31,27 +31,6 @@ from ai_rocm.solving.needs import Needs, needs_of
 from ai_rocm.solving.requirements import Line
 from ai_rocm.solving.wheels.glibc import resolvable_glibc
 from ai_rocm.store.store import Store
-
-
-def _identity(base: Lock) -> str:
-    """By file names, which a seal does not change."""
-    names = sorted(package.filename for package in base.packages)
-    return hashlib.sha256("\n".join([*base.gfx, *base.stacks, *names]).encode()).hexdigest()
-
-
-def without(lock: Lock, names: Collection[str]) -> Lock:
-    """Without these additions, and whatever they alone brought. Needs no network."""
-    staying = tuple(each for each in lock.added if each.name not in names)
-    going = {name for each in lock.added if each.name in names for name in each.packages}
-    going -= {name for each in staying for name in each.packages}
-    wheels = {package.name: package for package in lock.managed_by("pip")}
-    waiting = [name for name in wheels if name not in going]
-    for name in waiting:
-        needed = going & set(map(project_of, wheels[name].depends))
-        going -= needed
-        waiting += needed & wheels.keys()
-    packages = tuple(each for each in lock.packages if each.manager == "conda" or each.name not in going)
-    return lock._replace(packages=packages, added=staying, added_to=lock.added_to if staying else None)
 
 
 def _stored_text(line: Line, name: str) -> str:
@@ -122,12 +101,8 @@ class Adding:
             name = line.name or outcome.direct.get(line, ("",))[0]
             packages = tuple(sorted(outcome.reached([line]) - in_base.keys()))
             added.setdefault(name, Addition(name, _stored_text(line, name), packages))
-        added_to = self._base.added_to or _identity(self._base)
+        added_to = base_identity(self._base)
         return outcome.lock._replace(added=tuple(sorted(added.values())), added_to=added_to), outcome.changes
-
-
-def base_of(own: Lock) -> Lock:
-    return without(own, [each.name for each in own.added])._replace(added_to=own.added_to)
 
 
 def with_additions_of(
@@ -136,7 +111,7 @@ def with_additions_of(
     """`base` is what an environment is to have now, and `own` what it has."""
     if own is None or not own.added or own.platform != base.platform:
         return base
-    if own.added_to == _identity(base):
+    if own.added_to == identity_of(base):
         return own._replace(app=base.app)
     names = ", ".join(each.name for each in own.added)
     if store.offline:
@@ -210,7 +185,7 @@ def request_to_drop(prefix: Path, names: Collection[str]) -> Request:
     staying = {name: each for name, each in distributions(lock.packages).items() if name in names}
     if staying and lock.added:
         # One may stand in for the lock's own version. If so, the next install sees another base.
-        lock = lock._replace(added_to=_identity(base_of(lock)))
+        lock = lock._replace(added_to=identity_of(base_of(lock)))
     notices = [
         Notice("still-needed", f"{name} {each.version} stays, since the lock or another package needs it.")
         for name, each in staying.items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,7 +13,9 @@ from ai_rocm.environment.model import Environment
 from ai_rocm.environment.receipt import KEEP_LOCK, Wishes, read_receipt, receipt_path
 from ai_rocm.environment.registry import DEFAULT_NAME, find_environment
 from ai_rocm.errors import AiRocmError, BadInput, Notice
+from ai_rocm.layout import lock_in
 from ai_rocm.locks.model import Lock, read_lock
+from ai_rocm.operations.base_lock import base_identity
 from ai_rocm.operations.choose import Overrides, Selection, described_machine, lock_for, select, select_again
 from ai_rocm.operations.given_lock import best_target, selection_for_lock
 from ai_rocm.operations.place import Whereabouts, find_in_conda
@@ -100,31 +103,51 @@ def from_bundle(location: str, overrides: Overrides, where: Whereabouts) -> Requ
     return request._replace(bundle=bundle)
 
 
-def from_catalog(overrides: Overrides, where: Whereabouts, *, redetect: bool = False) -> Request:
-    """The shipped lock for the machine, with what the environment remembers of earlier installs."""
-    if where.prefix and (redetect or any(overrides.wishes)) and (stamp := read_stamp(where.prefix)):
+def app_in(prefix: Path) -> str | None:
+    """None also where the receipt is damaged, which --redetect must get past."""
+    with suppress(BadInput):
+        return receipt.app if (receipt := read_receipt(prefix)) else None
+    return None
+
+
+def _refuse_stripping(prefix: Path, options: list[str]) -> None:
+    """The shipped lock that `options` choose has none of a project's packages, or of an app's."""
+    if stamp := read_stamp(prefix):
         raise BadInput(
-            f"{where.prefix.name} is a project's environment, and this would drop the project's packages",
+            f"{prefix.name} is a project's environment, and this would drop the project's packages",
             hint=f"Run this in {stamp.root}.",
         )
+    if app := app_in(prefix):
+        command = " ".join(["ai-rocm app install", prefix.name, *options])
+        raise BadInput(
+            f"{prefix.name} is the environment of {app}, and this would drop its packages",
+            hint=f"Run `{command}`, which keeps them. Or pick another environment with --name.",
+        )
+
+
+def from_catalog(overrides: Overrides, where: Whereabouts, *, redetect: bool = False) -> Request:
+    """The shipped lock for the machine, with what the environment remembers of earlier installs."""
+    options = overrides.wishes.as_flags() + (["--redetect"] if redetect else [])
+    if where.prefix and options:
+        _refuse_stripping(where.prefix, options)
     receipt = read_receipt(where.prefix) if where.prefix and not redetect else None
     if where.prefix is None or receipt is None or overrides.platform not in (None, receipt.platform):
         selection = select(overrides)
         return Request(lock_for(selection, overrides.wishes), selection, where, overrides.wishes)
     notices = []
     if receipt.wishes.keep_lock:
-        if not any(overrides.wishes) and (own := readable_lock(Environment.at(where.prefix).lock_path)):
+        if not options and (own := readable_lock(lock_in(where.prefix))):
             reason = "This environment keeps the packages that it was given. --redetect chooses anew."
             return _given(own, overrides, where, reason)
-        if receipt.app:
-            raise BadInput(
-                f"{where.prefix.name} is the environment of {receipt.app}, and this would drop its packages",
-                hint="Give these options to `ai-rocm app install`, or pick another environment with --name.",
-            )
-        message = "This environment was given its packages. ai-rocm's own for that choice now replace them."
+        _refuse_stripping(where.prefix, options)  # Also where its lock is damaged.
+        message = "ai-rocm's own packages now replace those that a file or a rollback put here."
         notices.append(Notice("given-lock-replaced", message))
     wishes, selection = select_again(overrides, receipt)
     return _with_notices(Request(lock_for(selection, wishes), selection, where, wishes), notices)
+
+
+def _rollback_to(lock: Lock, prefix: Path, reason: str) -> Request:
+    return _given(lock, Overrides(), Whereabouts(prefix), reason)._replace(purpose="rollback")
 
 
 def for_rollback(prefix: Path, *, proven: bool = False) -> Request:
@@ -143,12 +166,16 @@ def for_rollback(prefix: Path, *, proven: bool = False) -> Request:
             hint="To restore its present packages, run `ai-rocm repair`.",
             code="no-earlier-lock",
         )
-    return _given(read_lock(path), Overrides(), Whereabouts(prefix), reason)._replace(purpose="rollback")
+    lock, own = read_lock(path), readable_lock(environment.lock_path)
+    # The next install must not undo the rollback of an update. One of an `add` holds back no update.
+    if receipt and own and base_identity(own) == base_identity(lock):
+        return _rollback_to(lock, prefix, reason)._replace(wishes=receipt.wishes)
+    return _rollback_to(lock, prefix, reason)
 
 
 def for_same_lock(prefix: Path, lock: Lock) -> Request:
     """A rollback of a change that touched no package."""
-    return _given(lock, Overrides(), Whereabouts(prefix), "Its packages stay.")._replace(purpose="rollback")
+    return _rollback_to(lock, prefix, "Its packages stay.")
 
 
 def for_repair(prefix: Path) -> Request:

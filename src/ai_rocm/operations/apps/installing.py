@@ -171,14 +171,7 @@ def _glibc(app: App, request: AppRequest) -> str:
 
 
 def _given(lock: Lock, request: AppRequest, reason: str) -> Selection:
-    selection = selection_for_lock(lock, described_machine(request.overrides.machine_file), reason)
-    notices = [
-        notice._replace(
-            message=notice.message.replace("ai-rocm install --re", "ai-rocm app install PATH --re")
-        )
-        for notice in selection.notices
-    ]
-    return selection._replace(notices=notices)
+    return selection_for_lock(lock, described_machine(request.overrides.machine_file), reason)
 
 
 def _from_bundle(located: LocatedApp, request: AppRequest) -> LockedApp | None:

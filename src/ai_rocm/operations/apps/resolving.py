@@ -12,6 +12,7 @@ from ai_rocm.apps.installed import AppSetup
 from ai_rocm.errors import AiRocmError
 from ai_rocm.locks.distributions import distributions, project_of
 from ai_rocm.locks.model import Lock
+from ai_rocm.operations.base_lock import base_of
 from ai_rocm.operations.wanted import Wanted, installed_by_user
 from ai_rocm.progress import Progress
 from ai_rocm.solving.adapter import Adapter
@@ -81,7 +82,7 @@ def put_in_by_pip(prefix: Path, base: Lock, needs: Needs) -> Wanted:
 
 def taken_in(by_pip: Wanted, lock: Lock, limits: Needs, progress: Progress) -> Lock:
     """With those that nothing in the lock asks for as additions, so that all of them fit together."""
-    from ai_rocm.operations.additions import Adding, base_of
+    from ai_rocm.operations.additions import Adding
 
     present = distributions(lock.packages)
     # A locked package that pip has changed is no wish of its own: it keeps its version where that fits.
