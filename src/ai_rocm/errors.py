@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+# The exit statuses after Ctrl-C and after a request to end, as POSIX and Windows report them.
+STOPPED_BY_USER = (130, -2, 143, -15, 0xC000013A, 0xC000013A - 2**32)
+
 
 class AiRocmError(Exception):
     """What failed, the evidence, and what to try."""
@@ -20,6 +23,13 @@ class AiRocmError(Exception):
         self.message = message
         self.evidence = tuple(evidence)
         self.hint = hint
+
+    @property
+    def summary(self) -> str:
+        """One line for a warning or a record: the message and the end of the evidence, with no password."""
+        from ai_rocm.redact import mask  # Every activation imports this module.
+
+        return mask(" ".join([f"{self.message}.", *self.evidence[-3:]]))
 
     def __str__(self) -> str:
         return "\n".join([self.message, *self.evidence, *([self.hint] if self.hint else [])])
@@ -43,6 +53,11 @@ class Notice(NamedTuple):
 
     code: str
     message: str
+
+    def to_json(self) -> dict[str, str]:
+        from ai_rocm.redact import mask
+
+        return {"code": self.code, "message": mask(self.message)}
 
 
 class Advice(Notice):

@@ -135,6 +135,9 @@ def test_a_project_is_installed_editable_follows_its_files_and_travels_in_a_bund
     assert snapshot(state_dir(prefix)) == before and have(prefix, "study", "tester") == ["0.3", "1.0"]
     assert "Nothing to do" in change("install", "--locked", "--offline").ok().stdout
     assert "- tester 1.0" in cli("rollback", "--dry-run").ok().stdout
+    for command in ("info", "env", "config", "remove"):  # With no terminal, the last only asks for --yes.
+        assert str(prefix) in cli(command).text, command
+    assert cli("guard", "--json").ok().json["on"]
     for command in (("add", "tester"), ("install", "--redetect")):
         assert "project's environment" in change(*command, "--prefix", prefix).stderr
 

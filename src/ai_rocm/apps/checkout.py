@@ -141,10 +141,10 @@ def _updated(base: bytes, yours: bytes, theirs: bytes) -> bytes | None:
         return yours
     if yours == base:
         return theirs
-    plain = tuple(map(_plain, (base, yours, theirs)))
-    result = plain[2] if plain[0] == plain[1] else merged(*plain)
-    is_crlf = result is not None and plain[1] != yours and b"\0" not in result
-    return result.replace(b"\n", b"\r\n") if result and is_crlf else result
+    is_edited = _plain(yours) != _plain(base)
+    result = merged(_plain(base), _plain(yours), _plain(theirs)) if is_edited else _plain(theirs)
+    had_crlf = _plain(yours) != yours
+    return result.replace(b"\n", b"\r\n") if result and had_crlf and b"\0" not in result else result
 
 
 def _is_blocked(folder: Path, name: str, going: set[str]) -> bool:

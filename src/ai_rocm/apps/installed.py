@@ -41,6 +41,11 @@ class AppSetup(NamedTuple):
     imported: str = ""  # the identity of the lock whose libraries were seen to import
     earlier: tuple[AppSetup, ...] = ()  # for a rollback, the latest first
 
+    @property
+    def working(self) -> dict[str, str]:
+        """The fingerprints of the extensions whose packages are in the lock."""
+        return {name: each for name, each in self.extensions.items() if name not in self.left_out}
+
     def _to_json(self) -> dict[str, object]:
         fields = {**self._asdict(), "earlier": [each._to_json() for each in self.earlier]}
         return {name: value for name, value in fields.items() if value or name in _ALWAYS_WRITTEN}
@@ -67,6 +72,11 @@ class InstalledApp(NamedTuple):
     app: str
     setup: AppSetup | None  # None after an install from a lock or a bundle, until a checkout is attached
 
+    @property
+    def checkout(self) -> str:
+        """Empty where it has none."""
+        return self.setup.checkout if self.setup else ""
+
 
 def identity(lock: Lock) -> str:
     """Known before the install, which may yet seal files and build wheels."""
@@ -76,8 +86,8 @@ def identity(lock: Lock) -> str:
 
 def _source(package: Package) -> str:
     """A git commit, or a path with the digest of its code."""
-    origin = package.origin
-    return origin.commit or (origin.built_from or "" if (origin.built_from or "").startswith(".") else "")
+    place = package.origin.built_from or ""
+    return package.origin.commit or (place if place.startswith(".") else "")
 
 
 def _setup(fields: Fields) -> AppSetup:

@@ -18,7 +18,7 @@ _ADAPTER = "{directml_adapter}"
 def command_for(rules: Rules, own: Command, entry: str | None, arguments: Sequence[str]) -> list[str]:
     """`own` is what --launch gave. With no entry at all, the arguments are the command."""
     first = {"start": own} if own else {}
-    entries = {**first, **rules.launch, **first}
+    entries = first | {name: command for name, command in rules.launch.items() if name not in first}
     if entry and entry not in entries:
         raise BadInput(
             f"This app has no entry {entry!r}",

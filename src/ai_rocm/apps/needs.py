@@ -23,6 +23,11 @@ class AppSource(NamedTuple):
     files: tuple[str, ...] = ()  # in place of the rules' own
     package: str = ""  # as typed, for an app without a checkout
 
+    @property
+    def roots(self) -> list[Path]:
+        """Where to look for its extensions."""
+        return [self.checkout] if self.checkout else []
+
 
 def _read_project(reader: Reader, path: Path) -> None:
     """A project that can be built is installed. Of any other, only the dependencies are."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -41,14 +41,18 @@ class Rules(NamedTuple):
 
     def then(self, later: Rules) -> Rules:
         """Lists and tables add up; `files` and `refuse` give way to the later."""
-        merged: dict[str, Any] = {}
-        for field, old, new in zip(self._fields, self, later, strict=True):
-            pair: Any = (old, new)
-            if field in ("files", "refuse"):
-                merged[field] = new or old
-            else:
-                merged[field] = pair[0] | pair[1] if isinstance(old, dict) else pair[0] + pair[1]
-        return Rules(**merged)
+        return Rules(
+            files=later.files or self.files,
+            add=self.add + later.add,
+            drop=self.drop + later.drop,
+            replace={**self.replace, **later.replace},
+            override=self.override + later.override,
+            variables={**self.variables, **later.variables},
+            launch={**self.launch, **later.launch},
+            arguments=self.arguments + later.arguments,
+            notes=self.notes + later.notes,
+            refuse=later.refuse or self.refuse,
+        )
 
 
 class Case(NamedTuple):
@@ -229,20 +233,20 @@ def read_app(path: Path) -> App:
     table.allow("format", *App._fields[1:-2], "recognize", *Rules._fields, "when")
     package = table.text("package", "")
     return App(
-        app_name(path.stem),
-        table.text("title", path.stem),
-        _paths(table, "recognise") + _paths(table, "recognize"),
-        package and _requirement(table, "package", package),
-        table.choice("profile", ("training", "inference"), ""),
-        table.optional_match("glibc", r"2\.\d\d", 'a version such as "2.34"') or "",
-        table.choice("tested", TESTED, "untried"),
-        table.text("tested_on", ""),
-        table.text("repository", ""),
-        _inside(table, "extensions"),
-        _inside(table, "disabled_in"),
-        _modules(table),
-        table.texts("card_options", lone=True),
-        _models(table.table("models")),
-        _rules(table),
-        tuple(map(_case, table.tables("when", "[[when]] number", lone=True))),
+        name=app_name(path.stem),
+        title=table.text("title", path.stem),
+        recognise=_paths(table, "recognise") + _paths(table, "recognize"),
+        package=package and _requirement(table, "package", package),
+        profile=table.choice("profile", ("training", "inference"), ""),
+        glibc=table.optional_match("glibc", r"2\.\d\d", 'a version such as "2.34"') or "",
+        tested=table.choice("tested", TESTED, "untried"),
+        tested_on=table.text("tested_on", ""),
+        repository=table.text("repository", ""),
+        extensions=_inside(table, "extensions"),
+        disabled_in=_inside(table, "disabled_in"),
+        imports=_modules(table),
+        card_options=table.texts("card_options", lone=True),
+        models=_models(table.table("models")),
+        rules=_rules(table),
+        cases=tuple(map(_case, table.tables("when", "[[when]] number", lone=True))),
     )

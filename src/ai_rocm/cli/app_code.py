@@ -24,8 +24,7 @@ def finish_moves(prefix: Path, out: Output) -> None:
     """Raises while the code cannot follow, since nothing else may build on that state."""
     with out.progress() as progress:
         notices = settle(prefix, progress)
-    for notice in notices:
-        out.warn(notice.message)
+    out.notify(*notices)
 
 
 def with_code(result: Result, moves: Sequence[Move], out: Output) -> Result:

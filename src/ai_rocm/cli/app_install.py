@@ -9,7 +9,7 @@ from ai_rocm.cli.app_code import finish_moves, show_moves, with_code
 from ai_rocm.cli.installing import carry_out, conclude
 from ai_rocm.cli.options import overrides_from
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.shells import detect_shell, quote
+from ai_rocm.cli.shells import quote_here
 from ai_rocm.cli.views.substitutions import show_substitutions
 from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.operations.apps import fetching
@@ -81,7 +81,7 @@ def _install(
         if source.checkout:
             out.status(f"{source.app.title} is in {source.checkout}.")
     name = located.prefix.name if located.prefix else request.where.name
-    start = f"ai-rocm app run {quote(name, detect_shell()[0])}"
+    start = f"ai-rocm app run {quote_here(name)}"
     start += "" if located.launch or locked.needs.rules.launch else " -- SCRIPT.py"
     facts = {
         "name": source.app.name,
@@ -120,7 +120,7 @@ def install_app(args: argparse.Namespace, out: Output) -> int:
     status = _install(wanted, located, locked, args, out)
     if args.output:
         out.say(f"Wrote {args.output}. To pack it:")
-        path = quote(args.output, detect_shell()[0])
+        path = quote_here(args.output)
         out.command(f"ai-rocm bundle --lock {path} -o {located.source.app.name}.zip")
     return status
 
@@ -134,7 +134,7 @@ def update_app(args: argparse.Namespace, out: Output) -> int:
     located = _locate(wanted, out)
     with ExitStack() as stack:
         with out.progress() as progress:
-            work = fetching.updated(located.source, progress, lambda notice: out.warn(notice.message))
+            work = fetching.updated(located.source, progress, out.notify)
             located = located._replace(coming=stack.enter_context(work))
         locked = _lock(wanted, located, out)
     return _install(wanted, located, locked, args, out)

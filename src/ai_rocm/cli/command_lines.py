@@ -49,7 +49,7 @@ class CommandLines:
     def _shell(self) -> str:
         from ai_rocm.cli.shells import detect_shell
 
-        return detect_shell()[0]
+        return detect_shell().kind
 
     def _started_as(self) -> str | None:
         from ai_rocm.cli.shells import program, quote

@@ -12,5 +12,4 @@ def follow_hardware(prefix: Path, out: Output) -> None:
     if machine := changed_hardware(prefix):
         with out.progress() as progress:
             notices = find_cards_again(prefix, machine, progress)
-        for notice in notices:
-            out.warn(notice.message)
+        out.notify(*notices)

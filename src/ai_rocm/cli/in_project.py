@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ai_rocm.cli.options import overrides_from, required_environment, words
 from ai_rocm.cli.output import Output
+from ai_rocm.cli.views.project import project_json, show_lock
 from ai_rocm.environment.installed import normalize
 from ai_rocm.environment.registry import find_environment
 from ai_rocm.errors import AiRocmError, BadInput
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from ai_rocm.operations.projects.installing import Asked, Share
     from ai_rocm.operations.projects.locking import LockedProject, Relocking
     from ai_rocm.store.bundle import Bundle
-
-_MOVES_SHOWN = 25
 
 
 def add_project_options(parser: argparse.ArgumentParser) -> None:
@@ -72,65 +70,10 @@ def locked(root: Path, how: Relocking, out: Output) -> LockedProject:
         return locked_project(read_manifest(root), how, progress)
 
 
-def show_lock(project: LockedProject, out: Output, *, written: bool = True) -> None:
-    from ai_rocm.cli.views.substitutions import show_substitutions
-    from ai_rocm.progress import counted
-
-    if not project.is_changed:
-        return
-    by_asked: dict[str, list[str]] = {}
-    for asked, outcome in project.substitutions:
-        by_asked.setdefault(asked, []).append(outcome)
-    joined = [(asked, "; ".join(outcomes)) for asked, outcomes in by_asked.items()]
-    show_substitutions("Changed from what the project asks for:", joined, out)
-    for name, versions in project.disagreements.items():
-        listed = ", ".join(f"{version} on {variant}" for variant, version in versions.items())
-        out.status(f"No one version of {name} fits everywhere: {listed}")
-    variants = project.lock.variants
-    names = {package.name for each in variants.values() for package in each.packages}
-    cards = {target for each in variants.values() for target in each.gfx}
-    covers = ", ".join(map(str, variants)) + (f" ({counted(len(cards), 'GPU target')})" if cards else "")
-    out.say(
-        f"{'Wrote' if written else 'Would write'} {LOCK_NAME}: {counted(len(names), 'package')} for {covers}",
-        "bold",
-    )
-    moves = project.moves() if project.earlier else []
-    limit = len(moves) if out.verbosity > 0 else _MOVES_SHOWN
-    for name, _, before, after in moves[:limit]:
-        sign = "~" if before and after else "+" if after else "-"
-        out.say(f"{sign} {name} {' -> '.join(filter(None, [before, after]))}", indent=2)
-    if len(moves) > limit:
-        out.say(f"and {len(moves) - limit} more, which --verbose lists", "dim", indent=4)
-    out.say()
-
-
-def project_json(project: LockedProject) -> dict[str, Any]:
-    return {
-        "name": project.manifest.name,
-        "root": str(project.manifest.root),
-        "lock": str(project.path),
-        "relocked": project.is_changed,
-        "variants": list(map(str, project.lock.variants)),
-        "substitutions": [each._asdict() for each in project.substitutions],
-    }
-
-
-def lock_json(project: LockedProject) -> dict[str, Any]:
-    moves = [
-        {"name": name, "manager": manager, "from": old, "to": new}
-        for name, manager, old, new in project.moves()
-    ]
-    warnings = [
-        {"code": "versions-differ", "message": f"No one version of {name} fits everywhere."}
-        for name in project.disagreements
-    ]
-    changed = [LOCK_NAME] if project.is_changed else []
-    return {"changed": changed, "changes": moves, "warnings": warnings, "project": project_json(project)}
-
-
 def _bundle(location: str | None) -> Bundle | None:
-    # A bundle's own bootstrap.py names it.
-    if location := location or os.environ.get("AI_ROCM_BUNDLE"):
+    from ai_rocm.operations.given_lock import bundle_around_us
+
+    if location := location or bundle_around_us():
         from ai_rocm.store.bundle import open_bundle
 
         return open_bundle(location)
@@ -146,7 +89,7 @@ def _asked(args: argparse.Namespace) -> Asked:
 def install_locked(project: LockedProject, asked: Asked, args: argparse.Namespace, out: Output) -> Result:
     """`args` has the options of `add_install_options` and of `add_environment_options`."""
     from ai_rocm.cli.installing import carry_out
-    from ai_rocm.operations.projects.installing import own_whereabouts, request_for, settle
+    from ai_rocm.operations.projects.installing import own_whereabouts, record_install, request_for
     from ai_rocm.operations.request import whereabouts
 
     named = args.name or args.prefix
@@ -154,7 +97,7 @@ def install_locked(project: LockedProject, asked: Asked, args: argparse.Namespac
     request, stamp = request_for(project, asked, where)
     result = carry_out(request, args, out)
     if result.outcome and not result.outcome.refused and result.plan.destination:
-        settle(result.plan.destination.prefix, project.manifest, stamp)
+        record_install(result.plan.destination.prefix, project.manifest, stamp)
     return result
 
 
@@ -184,8 +127,7 @@ def share(root: Path, args: argparse.Namespace, out: Output) -> Share:
         show_lock(project, out)
     found = share_to_pass_on(project, _asked(args))
     out.status(found.selection.choice.reason)
-    for notice in found.selection.notices:
-        out.warn(notice.message)
+    out.notify(*found.selection.notices)
     return found
 
 
@@ -206,8 +148,8 @@ def _set_up(root: Path, out: Output) -> Path:
     from ai_rocm.operations.projects.installing import (
         Asked,
         own_whereabouts,
+        record_install,
         request_for,
-        settle,
         wants_check,
     )
     from ai_rocm.operations.projects.locking import Relocking
@@ -224,7 +166,7 @@ def _set_up(root: Path, out: Output) -> Path:
     if apply_shown(planned, out).status:
         hint = "To go on all the same, run `ai-rocm install --no-verify` first."
         raise AiRocmError("The project's environment failed its check, so nothing was started", hint=hint)
-    settle(prefix, project.manifest, stamp)
+    record_install(prefix, project.manifest, stamp)
     return prefix
 
 

@@ -28,9 +28,7 @@ class Result(NamedTuple):
     def to_json(self) -> dict[str, object]:
         document = self.plan.to_json()
         if outcome := self.outcome:
-            document["warnings"] += [
-                {"code": each.code, "message": each.message} for each in outcome.warnings
-            ]
+            document["warnings"] += [each.to_json() for each in outcome.warnings]
             document["verification"] = outcome.report and outcome.report.to_json()
             document |= {"changed": outcome.changed, "refused": outcome.refused}
         return document
@@ -85,8 +83,7 @@ def apply_shown(planned: Plan, out: Output) -> Result:
     planned = planned._replace(destination=_offer_folder(destination, out))
     with out.progress() as progress:
         outcome = apply(planned, progress)
-    for notice in outcome.warnings:
-        out.warn(notice.message)
+    out.notify(*outcome.warnings)
     if outcome.report:
         from ai_rocm.cli.views.check import show_report
 

@@ -92,8 +92,7 @@ def _finish_interrupted_changes(given: Path | None, out: Output) -> None:
     for environment in interrupted_environments(given and Path(os.path.abspath(given))):
         with out.progress() as progress:
             notices = recover(environment, progress)
-        for notice in notices:
-            out.warn(notice.message)
+        out.notify(*notices)
 
 
 def _run(arguments: Sequence[str], out: Output) -> int:

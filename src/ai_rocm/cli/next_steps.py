@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def init_shell(tool: CondaTool, out: Output) -> None:
     from ai_rocm.processes import run_checked
 
-    shell, _ = shells.detect_shell()
+    shell = shells.detect_shell().kind
     run_checked(shells.init_command(tool, shell), f"Setting up {shell} for {tool.name}", timeout=300)
     out.status(f"New {shell} windows now know `{tool.name} activate`.")
 
@@ -38,7 +38,7 @@ def update_shortcuts(out: Output) -> None:
 
 
 def activation_lines(destination: Destination) -> list[str]:
-    shell, _ = shells.detect_shell()
+    shell = shells.detect_shell().kind
     prefix, tool = destination.prefix, destination.tool
     activate = f"{tool.name} activate {shells.quote(prefix.name if destination.by_name else prefix, shell)}"
     return [activate] if tool.is_enabled else [shells.enabling_line(tool, shell), activate]

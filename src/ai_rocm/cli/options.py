@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ai_rocm.environment.receipt import Wishes
 from ai_rocm.environment.registry import DEFAULT_NAME, find_environment, known_environments
-from ai_rocm.errors import AiRocmError
+from ai_rocm.errors import AiRocmError, BadInput
 from ai_rocm.layout import BACKENDS, PLATFORMS, WINDOWS
 
 if TYPE_CHECKING:
@@ -32,6 +35,17 @@ def filled(text: str) -> str:
     return text.strip()
 
 
+def duration(unit: str, most: float = sys.float_info.max) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        with suppress(ValueError):
+            if 0 < (value := float(text)) <= most:
+                return value
+        limit = f", and up to {most}" if most < sys.float_info.max else ""
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of {unit} above 0{limit}")
+
+    return number
+
+
 def user_path(text: str) -> Path:
     if WINDOWS and '"' in text:
         # "C:\my env\" arrives so, as PowerShell's tab completion writes it, joined to any later arguments.
@@ -39,6 +53,15 @@ def user_path(text: str) -> Path:
         if swallowed.strip() or not text:
             raise argparse.ArgumentTypeError("leave out the backslash before the path's closing quote")
     return Path(os.path.expanduser(filled(text)))
+
+
+def add_switch(parser: argparse.ArgumentParser, text: str) -> None:
+    """The one argument of a command that shows something, or turns it on or off."""
+    choices = ("status", "on", "off")
+    text = f"status (the default), on or off; {text}"
+    parser.add_argument(
+        "action", nargs="?", type=word, choices=choices, default="status", metavar="ACTION", help=text
+    )
 
 
 def add_environment_options(parser: argparse.ArgumentParser) -> None:
@@ -49,9 +72,13 @@ def add_environment_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("-p", "--prefix", type=user_path, metavar="DIR", help="by folder")
 
 
+def add_machine_option(add: Callable[..., object]) -> None:
+    add("--machine", type=user_path, metavar="FILE", help="use a file from `detect --save`, not this machine")
+
+
 def add_choice_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("Overriding the choice").add_argument
-    add("--machine", type=user_path, metavar="FILE", help="use a file from `detect --save`, not this machine")
+    add_machine_option(add)
     add("--platform", type=word, choices=PLATFORMS, metavar="NAME", help=", ".join(PLATFORMS))
     add("--backend", type=word, choices=BACKENDS, metavar="NAME", help=", ".join(BACKENDS))
     add(
@@ -82,6 +109,16 @@ def overrides_from(args: argparse.Namespace) -> Overrides:
     from ai_rocm.operations.choose import Overrides  # Commands that choose nothing start sooner without it.
 
     return Overrides(wishes_from(args), args.machine, args.platform)
+
+
+def refuse_several_subjects(args: argparse.Namespace, verb: str) -> None:
+    """For `bundle` and `export`."""
+    is_chosen = args.machine or any(wishes_from(args))
+    if sum(map(bool, (args.lock, args.name or args.prefix, is_chosen))) > 1:
+        raise BadInput(
+            f"These options name more than one thing to {verb}",
+            hint="Give one of: --lock; --name or --prefix; or a choice, such as --machine or --gfx.",
+        )
 
 
 def add_source_options(parser: argparse.ArgumentParser, *, hashes: bool = True) -> None:

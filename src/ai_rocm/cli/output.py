@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TextIO
 
 from ai_rocm.cli.command_lines import CommandLines
-from ai_rocm.errors import AiRocmError
+from ai_rocm.errors import AiRocmError, Notice
 from ai_rocm.progress import Progress
 from ai_rocm.redact import mask
 
@@ -158,6 +158,10 @@ class Output:
     def warn(self, text: str) -> None:
         self.event("warning", message=mask(text))
         self._line(sys.stderr, "warning: ", "bold yellow", text)
+
+    def notify(self, *notices: Notice) -> None:
+        for notice in notices:
+            self.warn(notice.message)
 
     def error(self, error: AiRocmError) -> None:
         self._line(sys.stderr, "error: ", "bold red", error.message)

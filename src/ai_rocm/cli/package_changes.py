@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ai_rocm.cli import in_project
-from ai_rocm.cli.installing import Result, add_install_options, conclude
+from ai_rocm.cli.installing import add_install_options, carry_out, conclude
 from ai_rocm.cli.options import add_environment_options, filled
 from ai_rocm.cli.output import Output
+from ai_rocm.cli.views.project import lock_json, project_json, show_lock
 from ai_rocm.environment.installed import normalize
 from ai_rocm.errors import BadInput
+from ai_rocm.operations.request import Request
 
 if TYPE_CHECKING:
     from ai_rocm.operations.projects.editing import Edited
@@ -30,7 +33,7 @@ def add_shared_options(parser: argparse.ArgumentParser, verb: str) -> None:
 def part_from(args: argparse.Namespace) -> str | None:
     for kind in ("extra", "group"):
         if name := getattr(args, kind):
-            if not name.replace("-", "").replace("_", "").replace(".", "").isalnum() or not name.isascii():
+            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
                 raise BadInput(f"{name!r} cannot be the name of {'an' if kind == 'extra' else 'a'} {kind}")
             return f"{kind}:{normalize(name)}"
     return None
@@ -43,8 +46,9 @@ def refuse_project_options(args: argparse.Namespace) -> None:
             raise BadInput(f"--{name.replace('_', '-')} is for a project", hint=hint, code="no-project")
 
 
-def finish(result: Result, args: argparse.Namespace, out: Output, more: Mapping[str, object]) -> int:
-    return conclude(result, args, out, more_json=more, with_steps=False)
+def change_environment(request: Request, args: argparse.Namespace, out: Output) -> int:
+    added = [each.requirement for each in request.lock.added]
+    return conclude(carry_out(request, args, out), args, out, more_json={"added": added}, with_steps=False)
 
 
 def change_project(edited: Edited, args: argparse.Namespace, out: Output, versions: Mapping[str, str]) -> int:
@@ -53,8 +57,7 @@ def change_project(edited: Edited, args: argparse.Namespace, out: Output, versio
     from ai_rocm.operations.projects.installing import Asked
     from ai_rocm.operations.projects.locking import Relocking, locked_project
 
-    for line in edited.left_out:
-        out.warn(f"Left out {line}")
+    out.notify(*edited.notices)
     upgraded = edited.names if getattr(args, "upgrade", False) else ()
     how = Relocking(offline=args.offline, upgrade_packages=upgraded, preferred=versions, logins=edited.logins)
     with out.progress() as progress:
@@ -64,14 +67,14 @@ def change_project(edited: Edited, args: argparse.Namespace, out: Output, versio
         if not args.dry_run:
             edited.draft.save()
             project.write()
-        in_project.show_lock(project, out, written=not args.dry_run)
+        show_lock(project, out, written=not args.dry_run)
         out.say("This was a dry run: nothing was changed." if args.dry_run else "Nothing was installed.")
         if args.json:
-            out.json(in_project.lock_json(project))
+            out.json(lock_json(project))
         return 0
     with written(edited, project) as undo:
-        in_project.show_lock(project, out)
+        show_lock(project, out)
         result = in_project.install_locked(project, asked, args, out)
         if result.outcome and result.outcome.refused:
             undo()
-    return finish(result, args, out, {"project": in_project.project_json(project)})
+    return conclude(result, args, out, more_json={"project": project_json(project)}, with_steps=False)

@@ -15,8 +15,7 @@ from ai_rocm.settings.facts import facts_for
 
 def variables_to_run(prefix: Path, out: Output) -> dict[str, str]:
     follow_hardware(prefix, out)
-    for problem in plan_for(facts_for(prefix)).problems:
-        out.warn(problem.message)
+    out.notify(*plan_for(facts_for(prefix)).problems)
     return environment_for(prefix)
 
 
@@ -44,7 +43,7 @@ def open_prompt(prefix: Path, out: Output, shell: str | None = None, *, replace_
     from ai_rocm.cli.subshell import starting
 
     env = variables_to_run(prefix, out)
-    command, added = starting(shell or detect_shell()[1], prefix, env)
+    command, added = starting(shell or detect_shell().program, prefix, env)
     if not out.commands.prompt_follows:
         out.status(f"This prompt is now inside {prefix.name}. Type `exit` to leave it.")
     return launch(prefix, command, env=env | added, replace_process=replace_process)

@@ -7,6 +7,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from ai_rocm.layout import WINDOWS
 from ai_rocm.prefix.conda_tools import CondaTool, mamba_root
@@ -16,6 +17,11 @@ SHELLS = ("bash", "zsh", "fish", "powershell", "cmd")
 OWN_CMD = "_AI_ROCM_STARTED_CMD"
 _PLAIN = re.compile(r"[\w./:\\-]+", re.ASCII)
 _POLICIES_THAT_BLOCK = ("restricted", "allsigned")
+
+
+class Shell(NamedTuple):
+    kind: str  # one of SHELLS, or "sh"
+    program: str
 
 
 def running_shell() -> str | None:
@@ -38,17 +44,15 @@ def running_shell() -> str | None:
 
 
 def kind_of(shell: str) -> str:
-    """One of SHELLS, or "sh"."""
     name = Path(shell).stem.lower().lstrip("-").partition("-")[0]  # As in "-bash" and "zsh-5.9".
     name = "powershell" if name == "pwsh" else name
     return name if name in SHELLS else "sh"
 
 
-def detect_shell() -> tuple[str, str]:
-    """Its kind and its program."""
+def detect_shell() -> Shell:
     usual = os.environ.get("COMSPEC", "cmd.exe") if WINDOWS else os.environ.get("SHELL", "sh")
     found = running_shell() or usual
-    return kind_of(found), found
+    return Shell(kind_of(found), found)
 
 
 def quote(text: str | Path, shell: str) -> str:
@@ -64,6 +68,11 @@ def quote(text: str | Path, shell: str) -> str:
     if shell == "fish" and shlex.quote(text) != text:
         return "'" + re.sub(r"(['\\])", r"\\\1", text) + "'"
     return shlex.quote(text)
+
+
+def quote_here(text: str | Path) -> str:
+    """For the shell that started us."""
+    return quote(text, detect_shell().kind)
 
 
 def program(path: Path, shell: str) -> str:

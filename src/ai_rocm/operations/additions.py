@@ -101,8 +101,8 @@ class Adding:
             name = line.name or outcome.direct.get(line, ("",))[0]
             packages = tuple(sorted(outcome.reached([line]) - in_base.keys()))
             added.setdefault(name, Addition(name, _stored_text(line, name), packages))
-        added_to = base_identity(self._base)
-        return outcome.lock._replace(added=tuple(sorted(added.values())), added_to=added_to), outcome.changes
+        lock = outcome.lock._replace(added=tuple(sorted(added.values())), added_to=base_identity(self._base))
+        return lock, outcome.changes
 
 
 def with_additions_of(
@@ -151,10 +151,9 @@ def _app_needs(prefix: Path, own: Lock) -> Needs | None:
     with suppress(BadInput):
         if (installed := installed_at(prefix)) and (setup := installed.setup):
             source = source_of(installed, usable_apps((), lambda _: None))
-            needs, roots = read_needs(source, own.platform, own.backend)[1], filter(None, [source.checkout])
-            extensions = read_extensions(source.app, list(roots), setup.also, own.platform, needs)
-            locked = setup.extensions.keys() - setup.left_out.keys()
-            return joined(needs, (each for each in extensions if each.name in locked))
+            _, needs = read_needs(source, own.platform, own.backend)
+            extensions = read_extensions(source.app, source.roots, setup.also, own.platform, needs)
+            return joined(needs, (each for each in extensions if each.name in setup.working))
     return None
 
 

@@ -92,11 +92,10 @@ class _Application:
     def _will_search(self, receipt: Receipt) -> bool:
         if self._plan.request.purpose == "repair":
             return False
+        finds_a_card = receipt.backend in ("rocm", "directml")
+        other_hardware = finds_a_card and receipt.fingerprint != fingerprint(self._selection.machine)
         # A failed proof may come of a search that timed out, so that is tried again too.
-        moved_on = receipt.backend in ("rocm", "directml") and receipt.fingerprint != fingerprint(
-            self._selection.machine
-        )
-        return self._plan.changes_lock or moved_on or self._will_prove(receipt)
+        return self._plan.changes_lock or other_hardware or self._will_prove(receipt)
 
     def has_nothing_to_do(self) -> bool:
         receipt = self._contents.receipt

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ai_rocm.locks import catalog
 from ai_rocm.locks.model import Lock, Package
 from ai_rocm.locks.required_hashes import require_hashes
+from ai_rocm.operations.room import download_size
 from ai_rocm.prefix.safety import check_disk
 from ai_rocm.progress import SILENT, Progress
 from ai_rocm.store.bundling import BUNDLE, Written, bundled_files, write_bundle
@@ -41,10 +42,6 @@ def files_by_card(lock: Lock) -> dict[str, set[str]]:
     return {target: names - set.intersection(*files.values()) for target, names in files.items()}
 
 
-def _size(packages: list[Package]) -> int:
-    return sum(package.size or 0 for package in packages)
-
-
 def plan(
     path: Path, lock: Lock, store: Store, *, cards: Mapping[str, set[str]], hashed_only: bool = False
 ) -> BundlePlan:
@@ -53,7 +50,7 @@ def plan(
         require_hashes(lock)
     files = bundled_files(lock)
     missing = store.missing(files)
-    check_disk({store.root: _size(missing), path: _size(files)})
+    check_disk({store.root: download_size(missing), path: download_size(files)})
     return BundlePlan(destination(path), lock, cards, files, missing)
 
 

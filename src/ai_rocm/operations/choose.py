@@ -69,26 +69,22 @@ def _release(typed: str | None, offer: Offer) -> str | None:
     return matches[0] if typed not in offer.releases and len(matches) == 1 else typed
 
 
+def notices_for(machine: Machine, choice: Choice) -> list[Notice]:
+    """The driver is judged only for a release that the catalog has."""
+    if release := catalog.releases().get(choice.rocm or ""):
+        return warnings_for(machine, choice, adrenalin=release.adrenalin, driver=release.driver)
+    return warnings_for(machine, choice)
+
+
 def select(overrides: Overrides, machine: Machine | None = None) -> Selection:
     machine, wishes = machine_for(overrides, machine), overrides.wishes
     offer = offer_on(machine.platform)
     choice = choose(machine, offer, backend=wishes.backend, gfx=wishes.gfx, rocm=_release(wishes.rocm, offer))
-    if (
-        _is_elsewhere(overrides)
-        and choice.backend == "cpu"
-        and not wishes.backend
-        and len(offer.backends) > 1
-    ):
-        reason = (
-            f"The GPUs of a {machine.platform} machine are unknown here: name them with --gfx or --machine."
-        )
-        choice = choice._replace(reason=reason)
-    if choice.rocm is None:
-        return Selection(machine, choice, warnings_for(machine, choice))
-    release = catalog.releases()[choice.rocm]
-    return Selection(
-        machine, choice, warnings_for(machine, choice, adrenalin=release.adrenalin, driver=release.driver)
-    )
+    fell_to_cpu = choice.backend == "cpu" and not wishes.backend and len(offer.backends) > 1
+    if fell_to_cpu and _is_elsewhere(overrides):
+        unknown = f"The GPUs of a {machine.platform} machine are unknown here"
+        choice = choice._replace(reason=f"{unknown}: name them with --gfx or --machine.")
+    return Selection(machine, choice, notices_for(machine, choice))
 
 
 def wishes_that_give(receipt: Receipt) -> Wishes:
@@ -116,10 +112,9 @@ def select_again(overrides: Overrides, receipt: Receipt) -> tuple[Wishes, Select
     wishes = _merged(overrides.wishes, earlier)
     selection = select(overrides._replace(wishes=wishes))
     detected = selection.choice.backend
+    is_lesser = detected in _LESSER_BACKENDS.get(receipt.backend, ())
     # An unplugged card, a container without it or a cluster's login node must not cost a working environment.
-    if not (wishes.backend or overrides.machine_file) and detected in _LESSER_BACKENDS.get(
-        receipt.backend, ()
-    ):
+    if is_lesser and not (wishes.backend or overrides.machine_file):
         as_installed = _merged(wishes, wishes_that_give(receipt))
         kept = select(overrides._replace(wishes=as_installed), selection.machine).choice
         message = f"The card for {receipt.backend} is not here now. --redetect would choose {detected}."

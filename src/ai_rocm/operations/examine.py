@@ -10,13 +10,10 @@ from ai_rocm.doctor.examine import examine
 from ai_rocm.doctor.findings import Finding, explained_by, merged
 from ai_rocm.doctor.subject import Subject, read_subject
 from ai_rocm.environment.receipt import Wishes
-from ai_rocm.errors import BadInput
+from ai_rocm.errors import STOPPED_BY_USER, BadInput
 from ai_rocm.machine.model import Machine
 from ai_rocm.machine.probe import probe
 from ai_rocm.operations.choose import Overrides, select
-
-# Ctrl-C and a request to end, as POSIX and Windows report them.
-_STOPPED_BY_USER = (130, -2, 143, -15, 0xC000013A, 0xC000013A - 2**32)
 
 
 def faults_in(subject: Subject | None, machine: Machine, *, deep: bool = False) -> list[Finding]:
@@ -34,7 +31,7 @@ def causes_in(output: str, subject: Subject | None, machine: Machine) -> list[Fi
 
 def causes_of_failure(prefix: Path, output: str, status: int) -> list[Finding]:
     """The faults behind a program's failure. The machine is asked only once a known error shows."""
-    if status in _STOPPED_BY_USER:
+    if status in STOPPED_BY_USER:
         return []
     output, subject = f"{output}\n{line_for_status(status)}", read_subject(prefix)
     if not any(found.severity == "fault" for found in diagnose_output(output, subject)):

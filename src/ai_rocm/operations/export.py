@@ -12,13 +12,13 @@ from ai_rocm.environment.registry import find_environment
 from ai_rocm.errors import AiRocmError, BadInput, Notice
 from ai_rocm.files import read_text
 from ai_rocm.layout import lock_in
-from ai_rocm.locks.conda_lock import read_any_lock
 from ai_rocm.locks.exports import advice
 from ai_rocm.locks.exports.formats import EXPORT_FILE, FORMATS, MARK, Format, format_named_by, render
 from ai_rocm.locks.exports.uv_project import comes_with_torch, uv_project_text
 from ai_rocm.locks.model import Lock, Package, read_lock
 from ai_rocm.operations.choose import Overrides, lock_for, select
 from ai_rocm.operations.export_addresses import address_warnings, addresses, amd_indexes, for_plain_python
+from ai_rocm.operations.given_lock import read_given_lock, require_platform
 from ai_rocm.progress import SILENT, Progress, counted
 from ai_rocm.projects.editing import save_edited
 from ai_rocm.projects.location import has_our_table
@@ -47,19 +47,18 @@ class Export(NamedTuple):
 
 
 def from_file(path: Path, platform: str | None) -> Exportable:
-    said: list[str] = []
-    lock = read_any_lock(path, platform, warn=said.append)
-    if platform not in (None, lock.platform):
-        raise BadInput(f"The lock {path} is for {lock.platform} alone", hint="Leave out --platform.")
-    return Exportable(lock, f"the lock {path}", warnings=tuple(Notice("left-out", text) for text in said))
+    lock, left_out = read_given_lock(path, platform)
+    require_platform(lock, platform)
+    return Exportable(lock, f"the lock {path}", warnings=tuple(Notice("left-out", text) for text in left_out))
 
 
-def from_environment(prefix: Path) -> Exportable:
+def from_environment(prefix: Path, platform: str | None = None) -> Exportable:
     receipt = read_receipt(prefix)
     if not lock_in(prefix).is_file():
         hint = "Run `ai-rocm repair`." if receipt else "Only environments that ai-rocm installed have one."
         raise AiRocmError(f"{prefix} has no lock", hint=hint)
     found = Exportable(read_lock(lock_in(prefix)), f"the environment at {prefix}", installed=True)
+    require_platform(found.lock, platform)
     if Environment.at(prefix).interrupted or (receipt and not receipt.complete):
         message = "The last install there did not finish, so its packages may differ from this lock."
         return found._replace(warnings=(Notice("unfinished", message),))

@@ -1,19 +1,37 @@
-"""The machine's side of an install whose lock is given, by a file, a bundle or the environment itself."""
+"""A lock that is not chosen but given, by a file, a bundle or an environment, and how it fits the machine."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from ai_rocm.errors import Advice, Notice
-from ai_rocm.locks import catalog
+from ai_rocm.errors import Advice, BadInput, Notice
 from ai_rocm.locks.model import Lock
 from ai_rocm.machine.choice import Offer, choose
 from ai_rocm.machine.gpus import VENDORS, is_real, target_of
 from ai_rocm.machine.model import AMD, NVIDIA, Machine
-from ai_rocm.machine.warnings import warnings_for
-from ai_rocm.operations.choose import Selection
+from ai_rocm.operations.choose import Selection, notices_for
 
 _MAKERS = {"rocm": AMD, "cuda": NVIDIA}
+
+
+def read_given_lock(path: Path, platform: str | None) -> tuple[Lock, list[str]]:
+    """One of ours, or a conda-lock.yml. With what was left out of it."""
+    from ai_rocm.locks.conda_lock import read_any_lock
+
+    left_out: list[str] = []
+    return read_any_lock(path, platform, warn=left_out.append), left_out
+
+
+def require_platform(lock: Lock, typed: str | None) -> None:
+    if typed not in (None, lock.platform):
+        raise BadInput(f"This lock is for {lock.platform} alone", hint="Leave out --platform.")
+
+
+def bundle_around_us() -> str | None:
+    """The one whose own bootstrap.py has started this run."""
+    return os.environ.get("AI_ROCM_BUNDLE")
 
 
 def best_target(machine: Machine, targets: Sequence[str]) -> tuple[str, ...]:
@@ -51,10 +69,6 @@ def selection_for_lock(lock: Lock, machine: Machine, reason: str) -> Selection:
     offer = Offer((backend,), {lock.rocm or "given": lock.gfx})
     choice = choose(machine, offer, backend=backend, gfx=lock.gfx if backend == "rocm" else ())
     choice = choice._replace(backend=lock.backend, rocm=lock.rocm, reason=reason)
-    release = catalog.releases().get(lock.rocm or "")
-    if release:
-        notices = warnings_for(machine, choice, adrenalin=release.adrenalin, driver=release.driver)
-    else:
-        notices = warnings_for(machine, choice)
+    notices = notices_for(machine, choice)
     # That one is about --gfx and --backend, which nobody gave.
     return Selection(machine, choice, [*misfit, *(each for each in notices if each.code != "no-such-card")])

@@ -62,10 +62,8 @@ def find_in_conda(name: str) -> Whereabouts:
     check_name(name)
     try:
         folders = environment_folders(find_tool())
-    except AiRocmError:
-        return Whereabouts(
-            None, name
-        )  # That matters only to an install on this machine, which will ask again.
+    except AiRocmError:  # That matters only to an install on this machine, which will ask again.
+        return Whereabouts(None, name)
     found = next((folder / name for folder in folders if receipt_path(folder / name).is_file()), None)
     return Whereabouts(found, name, tuple(folders))
 

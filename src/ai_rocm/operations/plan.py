@@ -16,6 +16,7 @@ from ai_rocm.locks.required_hashes import require_hashes
 from ai_rocm.machine.probe import current_platform
 from ai_rocm.operations.place import Destination, destination_for
 from ai_rocm.operations.request import Options, Request
+from ai_rocm.operations.room import download_size
 from ai_rocm.prefix import safety
 from ai_rocm.prefix.changes import Change, Changes, changes_to
 from ai_rocm.prefix.conda_tools import own_conda_root
@@ -77,8 +78,8 @@ class Plan(NamedTuple):
             ],
             "prefix": self.destination and str(self.destination.prefix),
             "changes": [change.to_json() for change in self.changes.listed],
-            "download_bytes": sum(package.size or 0 for package in self.downloads),
-            "warnings": [{"code": notice.code, "message": notice.message} for notice in self.warnings],
+            "download_bytes": download_size(self.downloads),
+            "warnings": [notice.to_json() for notice in self.warnings],
             "plan": self.digest,
         }
 

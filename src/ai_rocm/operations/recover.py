@@ -39,6 +39,6 @@ def recover(environment: Environment, progress: Progress) -> list[Notice]:
                     finish_interrupted(environment, progress)
         return settle(environment.prefix, progress)
     except AiRocmError as error:
-        return [Notice(error.code, " ".join([f"{error.message}.", *error.evidence]))]
+        return [Notice(error.code, error.summary)]
     except OSError as error:
         return [Notice("change-interrupted", f"A change to {environment.name} cannot be finished: {error}")]

@@ -98,6 +98,5 @@ def remove(removal: Removal, progress: Progress) -> list[Path]:
         delete_files(prefix, sorted(ours, key=lambda path: path == receipt_path(prefix)))
         forget(prefix)
         empty_trash(trash(prefix))
-        return (
-            sorted(path for path in _sweep(prefix) if path.parent != trash(prefix)) if prefix.exists() else []
-        )
+        left = _sweep(prefix) if prefix.exists() else []
+    return sorted(path for path in left if path.parent != trash(prefix))

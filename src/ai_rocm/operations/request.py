@@ -17,7 +17,7 @@ from ai_rocm.layout import lock_in
 from ai_rocm.locks.model import Lock, read_lock
 from ai_rocm.operations.base_lock import base_identity
 from ai_rocm.operations.choose import Overrides, Selection, described_machine, lock_for, select, select_again
-from ai_rocm.operations.given_lock import best_target, selection_for_lock
+from ai_rocm.operations.given_lock import best_target, read_given_lock, require_platform, selection_for_lock
 from ai_rocm.operations.place import Whereabouts, find_in_conda
 from ai_rocm.prefix.contents import readable_lock, recovered_contents
 from ai_rocm.projects.stamp import read_stamp
@@ -71,8 +71,7 @@ def _refuse_wishes(wishes: Wishes, source: str) -> None:
 
 
 def _given(lock: Lock, overrides: Overrides, where: Whereabouts, reason: str) -> Request:
-    if overrides.platform not in (None, lock.platform):
-        raise BadInput(f"This lock is for {lock.platform} alone", hint="Leave out --platform.")
+    require_platform(lock, overrides.platform)
     return Request(lock, selection_for_lock(lock, described_machine(overrides.machine_file), reason), where)
 
 
@@ -83,14 +82,11 @@ def _with_notices(request: Request, notices: list[Notice]) -> Request:
 
 
 def from_lock_file(path: Path, overrides: Overrides, where: Whereabouts) -> Request:
-    from ai_rocm.locks.conda_lock import read_any_lock
-
     _refuse_wishes(overrides.wishes, "a lock file")
-    problems: list[str] = []
     platform = overrides.platform or described_machine(overrides.machine_file).platform
-    lock = read_any_lock(path, platform, warn=problems.append)
+    lock, left_out = read_given_lock(path, platform)
     request = _given(lock, overrides, where, f"It is the lock {path.name}.")
-    return _with_notices(request, [Notice("foreign-lock", problem) for problem in problems])
+    return _with_notices(request, [Notice("foreign-lock", text) for text in left_out])
 
 
 def from_bundle(location: str, overrides: Overrides, where: Whereabouts) -> Request:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ai_rocm.cli import in_project, package_changes
-from ai_rocm.cli.installing import carry_out
 from ai_rocm.cli.options import filled, required_environment, user_path
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.views.substitutions import show_substitutions
@@ -44,8 +43,7 @@ def _wanted(args: argparse.Namespace, prefix: Path | None, out: Output) -> Wante
     found = Wanted()
     if args.installed and prefix:
         found, notices = installed_by_user(prefix)
-        for notice in notices:
-            out.warn(notice.message)
+        out.notify(*notices)
     files = tuple(path.absolute() for path in args.requirements)
     return Wanted((*texts, *found.texts), files, found.versions, args.upgrade)
 
@@ -75,5 +73,4 @@ def run(args: argparse.Namespace, out: Output) -> int:
     with out.progress() as progress:
         request, changes = request_to_add(prefix, wanted, progress)
     show_substitutions("Changed from what you asked for:", changes, out)
-    added = [each.requirement for each in request.lock.added]
-    return package_changes.finish(carry_out(request, args, out), args, out, {"added": added})
+    return package_changes.change_environment(request, args, out)

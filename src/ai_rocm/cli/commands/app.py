@@ -110,8 +110,7 @@ def _follow_extensions(prefix: Path, extensions: Mapping[str, str], out: Output)
     out.status("An extension is new or has changed, so its packages are installed first.")
     with out.progress() as progress:
         notices = follow_extensions(prefix, extensions, progress)
-    for notice in notices:
-        out.warn(notice.message)
+    out.notify(*notices)
 
 
 def _remove(args: argparse.Namespace, out: Output) -> int:
@@ -121,8 +120,8 @@ def _remove(args: argparse.Namespace, out: Output) -> int:
     installed = required_app(args.target)
     args.name, args.prefix = None, installed.prefix
     status = remove.run(args, out)
-    if installed.setup and os.path.isdir(installed.setup.checkout):
-        out.say(f"Its own folder stays, with your models and outputs: {installed.setup.checkout}")
+    if os.path.isdir(installed.checkout):
+        out.say(f"Its own folder stays, with your models and outputs: {installed.checkout}")
     return status
 
 
@@ -132,15 +131,14 @@ def _run(args: argparse.Namespace, out: Output) -> int:
     from ai_rocm.operations.apps.starting import plan_start
     from ai_rocm.running.launch import launch
 
-    start = plan_start(args.target, args.entry, args.passed, lambda notice: out.warn(notice.message))
+    start = plan_start(args.target, args.entry, args.passed, out.notify)
     # A program that calls main() with arguments of its own expects it to return.
     started_for_this = {"app", "run", args.target} <= set(sys.argv[1:])
     follow_hardware(start.prefix, out)
     if start.extensions:
         _follow_extensions(start.prefix, start.extensions, out)
     env = variables_for(start.prefix, start.rules)
-    for notice in start.cautions(env):
-        out.warn(notice.message)
+    out.notify(*start.cautions(env))
     return launch(
         start.prefix,
         start.command(env),
@@ -157,8 +155,8 @@ def _list(args: argparse.Namespace, out: Output) -> int:
     from ai_rocm.apps.rules import TESTED
     from ai_rocm.operations.apps.lookup import usable_apps
 
-    apps = sorted(usable_apps((), lambda notice: out.warn(notice.message)).values(), key=lambda app: app.name)
-    installed = [(each, each.setup.checkout if each.setup else "") for each in installed_apps()]
+    apps = sorted(usable_apps((), out.notify).values(), key=lambda app: app.name)
+    installed = installed_apps()
     if args.json:
         known = [
             {
@@ -170,24 +168,27 @@ def _list(args: argparse.Namespace, out: Output) -> int:
             for app in apps
         ]
         here = [
-            {"app": each.app, "prefix": str(each.prefix), "checkout": at or None} for each, at in installed
+            {"app": each.app, "prefix": str(each.prefix), "checkout": each.checkout or None}
+            for each in installed
         ]
         out.json({"apps": known, "installed": here})
         return 0
     by_name = {app.name: app for app in apps}
-    for name in sorted({*by_name, *(each.app for each, _ in installed)}):
+    for name in sorted({*by_name, *(each.app for each in installed)}):
         rows = []
         if app := by_name.get(name):
-            way = "by name" if app.package or app.repository else "from your checkout"
-            out.say(f"{name}: {app.title}, {way}", "bold")
+            way = "" if app.package or app.repository else ", from a folder of yours"
+            out.say(f"{name}: {app.title}{way}", "bold")
             rows += [("Entries", ", ".join(app.rules.launch) or "none"), ("Tested", TESTED[app.tested])]
         else:
             out.say(f"{name}: by the general rules", "bold")
-        for each, at in installed:
+        for each in installed:
             if each.app == name:
-                rows.append(("Installed", f"as {each.prefix.name}" + (f", from {at}" if at else "")))
+                origin = f", from {each.checkout}" if each.checkout else ""
+                rows.append(("Installed", f"as {each.prefix.name}{origin}"))
         out.fields(rows)
-    out.say(f"\nAny other checkout gets the general rules. Rules of your own go in {own_folder()}.", "dim")
+    out.say("\n`ai-rocm app install NAME` gets one. For any other app, give its git address or its folder.")
+    out.say(f"Rules of your own go in {own_folder()}.", "dim")
     return 0
 
 

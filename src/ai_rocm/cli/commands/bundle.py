@@ -11,6 +11,7 @@ from ai_rocm.cli.options import (
     add_environment_options,
     add_source_options,
     overrides_from,
+    refuse_several_subjects,
     required_environment,
     user_path,
     wishes_from,
@@ -18,11 +19,11 @@ from ai_rocm.cli.options import (
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.shells import quote
 from ai_rocm.cli.views.plan import describe_backend
-from ai_rocm.errors import BadInput
 from ai_rocm.layout import lock_in
 from ai_rocm.locks.model import Lock, read_lock
 from ai_rocm.operations import bundling
 from ai_rocm.operations.choose import lock_for, select
+from ai_rocm.operations.given_lock import read_given_lock, require_platform
 from ai_rocm.progress import counted, human_size
 from ai_rocm.store.bundling import Written, is_zip
 from ai_rocm.store.store import Store
@@ -46,24 +47,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _given_lock(args: argparse.Namespace, out: Output) -> Lock | None:
     """None where the options describe a machine, or leave it at this one."""
-    named = bool(args.name or args.prefix)
-    chosen = any((args.machine, args.backend, args.gfx, args.rocm, args.stacks))
-    if bool(args.lock) + named + chosen > 1:
-        raise BadInput(
-            "These options name more than one thing to pack",
-            hint="Give one of: --lock; --name or --prefix; or a choice, such as --machine or --gfx.",
-        )
+    refuse_several_subjects(args, "pack")
     if args.lock:
-        from ai_rocm.locks.conda_lock import read_any_lock
-
-        lock = read_any_lock(args.lock, args.platform, warn=out.warn)
-    elif named:
+        lock, left_out = read_given_lock(args.lock, args.platform)
+        for text in left_out:
+            out.warn(text)
+    elif args.name or args.prefix:
         lock = read_lock(lock_in(required_environment(args)))
         out.status("Packing the environment, without what pip or conda put in")
     else:
         return None
-    if args.platform not in (None, lock.platform):
-        raise BadInput(f"That lock is for {lock.platform} alone", hint="Leave out --platform.")
+    require_platform(lock, args.platform)
     return lock
 
 
@@ -77,8 +71,7 @@ def _subject(args: argparse.Namespace, store: Store, out: Output) -> tuple[Lock,
     if lock := _given_lock(args, out):
         return lock, {}
     selection = select(overrides_from(args))
-    for notice in selection.notices:
-        out.warn(notice.message)
+    out.notify(*selection.notices)
     out.status(selection.choice.reason)
     lock = lock_for(selection, wishes_from(args))
     return lock, bundling.files_by_card(lock)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.options import add_environment_options, required_environment, word
 from ai_rocm.cli.output import Output
 from ai_rocm.errors import BadInput
@@ -37,9 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _warn(report: cache.CacheReport, out: Output) -> list[object]:
-    for warning in report.warnings:
-        out.warn(warning.message)
-    return [warning._asdict() for warning in report.warnings]
+    out.notify(*report.warnings)
+    return [warning.to_json() for warning in report.warnings]
 
 
 def _size(args: argparse.Namespace, out: Output) -> object:
@@ -77,6 +77,7 @@ def _clear(args: argparse.Namespace, out: Output) -> object:
             "Say what to clear",
             hint="Add --miopen for MIOpen's files. To free downloads, run `ai-rocm cache prune`.",
         )
+    aim_at_project(args, out)
     prefix = required_environment(args)
     if folder := clear(prefix):
         out.say(f"Cleared {folder}. MIOpen fills it again, so the next first run is slow.")

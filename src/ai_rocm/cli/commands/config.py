@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.options import add_choice_options, add_environment_options, user_path, word
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.settings_target import describe, facts_from, installed_prefix
@@ -35,7 +36,7 @@ _ACTIONS = """
   profile [NAME]    show the profile, or switch to training or inference
   import FILE       take over the variables of a .bat, .ps1, .sh or .env file
                     (it is never run), or SD.Next's rocm.json
-  reset             go back to the defaults; amd-mirror stays
+  reset             go back to the defaults; amd-mirror and models stay
   delete            delete the settings file, and offer to clear MIOpen's db"""
 _ORIGINS = {
     **ORIGINS,
@@ -154,8 +155,7 @@ def _list(args: argparse.Namespace, out: Output, scope: Scope) -> None:
             out.status(
                 f"\n{len(rows) - len(listed)} more are not set: add --all, or a word to search for.", "dim"
             )
-    for notice in (*plan.problems, *plan.cautions, *plan.notes):
-        out.warn(notice.message)
+    out.notify(*plan.problems, *plan.cautions, *plan.notes)
 
 
 def _store(out: Output, scope: Scope, name: str, typed: str, *, custom: bool = False) -> None:
@@ -241,6 +241,7 @@ _HANDLERS = {
 def run(args: argparse.Namespace, out: Output) -> int:
     if args.dry_run and args.action != "import":
         raise BadInput(f"`config {args.action}` has no --dry-run", hint="Only `config import` has.")
+    aim_at_project(args, out)
     prefix = installed_prefix(args)
     scope = Scope(facts_from(args, prefix), prefix is not None, args.is_global or prefix is None)
     _HANDLERS[args.action](args, out, scope)

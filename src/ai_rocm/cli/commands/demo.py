@@ -1,4 +1,4 @@
-"""ai-rocm demo"""
+"""`ai-rocm demo`: see the environment compute, train and write text."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ai_rocm.cli.hardware_changes import follow_hardware
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.options import add_environment_options, required_environment, word
 from ai_rocm.cli.output import Output
 from ai_rocm.environment.model import Environment
@@ -121,6 +122,7 @@ def _show(kind: str, event: dict[str, Any], out: Output) -> None:
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
+    aim_at_project(args, out)
     request = _request(args)
     prefix = required_environment(args)
     _require_our_package(prefix)

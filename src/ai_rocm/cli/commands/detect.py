@@ -60,14 +60,13 @@ def _show(selection: Selection, out: Output) -> None:
         out.say()
         out.say(purpose)
         out.command(f"ai-rocm install {options}")
-    for notice in notices:
-        out.warn(notice.message)
+    out.notify(*notices)
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
     selection = detect(overrides_from(args), args.save)
     if args.json:
-        warnings = [notice._asdict() for notice in selection.notices]
+        warnings = [notice.to_json() for notice in selection.notices]
         out.json(
             {
                 "machine": selection.machine.to_json(),

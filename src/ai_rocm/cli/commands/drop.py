@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 
 from ai_rocm.cli import in_project, package_changes
-from ai_rocm.cli.installing import carry_out
 from ai_rocm.cli.options import filled, required_environment
 from ai_rocm.cli.output import Output
 from ai_rocm.locks.distributions import project_of
@@ -30,5 +29,4 @@ def run(args: argparse.Namespace, out: Output) -> int:
 
     package_changes.refuse_project_options(args)
     request = request_to_drop(required_environment(args), names)
-    added = [each.requirement for each in request.lock.added]
-    return package_changes.finish(carry_out(request, args, out), args, out, {"added": added})
+    return package_changes.change_environment(request, args, out)

@@ -6,10 +6,10 @@ import argparse
 import os
 from itertools import groupby
 
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.options import add_choice_options, add_environment_options
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.settings_target import describe, facts_from, installed_prefix
-from ai_rocm.redact import mask
 from ai_rocm.settings.activation import plan_for
 from ai_rocm.settings.bookkeeping import users_own
 from ai_rocm.settings.policy import Change
@@ -38,6 +38,7 @@ def _section(out: Output, title: str, changes: list[Change]) -> None:
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
+    aim_at_project(args, out)
     prefix = installed_prefix(args)
     facts = facts_from(args, prefix)
     plan = plan_for(facts)
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
                 "set": {name: shown(name, value) for name, value, _ in plan.changes if value is not None},
                 "unset": [name for name, value, _ in plan.changes if value is None],
                 "reasons": {name: reason for name, _, reason in plan.changes},
-                "warnings": [{"code": code, "message": mask(message)} for code, message in notices],
+                "warnings": [notice.to_json() for notice in notices],
             }
         )
     else:
@@ -58,6 +59,5 @@ def run(args: argparse.Namespace, out: Output) -> int:
         _section(
             out, "Removed until you deactivate", [change for change in plan.changes if change.value is None]
         )
-    for notice in notices:
-        out.warn(notice.message)
+    out.notify(*notices)
     return 0

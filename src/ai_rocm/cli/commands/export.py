@@ -1,4 +1,4 @@
-"""ai-rocm export"""
+"""`ai-rocm export`: write a lock in a format that conda, micromamba, uv or pip reads."""
 
 from __future__ import annotations
 
@@ -11,17 +11,15 @@ from ai_rocm.cli.options import (
     add_choice_options,
     add_environment_options,
     overrides_from,
+    refuse_several_subjects,
     required_environment,
     user_path,
     word,
 )
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.shells import detect_shell, quote
+from ai_rocm.cli.shells import quote_here
 from ai_rocm.errors import BadInput
-from ai_rocm.locks.exports.formats import (
-    FORMATS,
-    describe,
-)
+from ai_rocm.locks.exports.formats import FORMATS, describe
 from ai_rocm.locks.model import Lock
 from ai_rocm.operations import export
 from ai_rocm.progress import counted
@@ -57,18 +55,11 @@ def _subject(args: argparse.Namespace, out: Output) -> export.Exportable:
     if root := in_project.project_meant(args):
         lock = in_project.without_folders(in_project.share(root, args, out).lock, out)
         return export.Exportable(lock, "the project's lock")
-    chosen = args.machine or args.backend or args.gfx or args.rocm or args.stacks
-    chosen = chosen or (args.platform and not args.lock)
-    named = args.name or args.prefix
-    if sum(map(bool, (args.lock, named, chosen))) > 1:
-        raise BadInput(
-            "These options name more than one thing to export",
-            hint="Give one of: --lock; --name or --prefix; or a choice, such as --gfx and --with.",
-        )
+    refuse_several_subjects(args, "export")
     if args.lock:
         return export.from_file(args.lock, args.platform)
-    if named:
-        return export.from_environment(required_environment(args))
+    if args.name or args.prefix:
+        return export.from_environment(required_environment(args), args.platform)
     return export.from_choice(overrides_from(args))
 
 
@@ -80,7 +71,7 @@ def _show(done: export.Export, path: Path, lock: Lock, out: Output) -> None:
     if done.commands:
         out.say("\nInstall it with:" if len(done.commands) == 1 else "\nInstall it with either:")
     for command in done.commands:
-        out.command(f"{command} {quote(path, detect_shell()[0])}")
+        out.command(f"{command} {quote_here(path)}")
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
@@ -100,8 +91,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
         out.verbatim(done.text.rstrip("\n"))
         for line in done.left_out:
             out.status(f"Left out: {line}")
-    for warning in done.warnings:
-        out.warn(warning.message)
+    out.notify(*done.warnings)
     if args.json and to.path:
         out.json(
             {
@@ -110,7 +100,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
                 "from": subject.origin,
                 "packages": [package.filename for package in done.packages],
                 "left_out": done.left_out,
-                "warnings": [warning._asdict() for warning in done.warnings],
+                "warnings": [warning.to_json() for warning in done.warnings],
             }
         )
     return 0

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ai_rocm.cli.examination import add_examination_options, subject_and_machine
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.output import Output
 from ai_rocm.doctor.info import anonymous, collect
 from ai_rocm.errors import BadInput
@@ -104,6 +105,7 @@ def _markdown(title: str, rows: Rows) -> str:
 def run(args: argparse.Namespace, out: Output) -> int:
     if args.markdown and args.json:
         raise BadInput("--markdown cannot go together with --json", hint="Leave one of them out.")
+    aim_at_project(args, out)
     facts = collect(*subject_and_machine(args))
     sections = [(title, rows) for title, rows in _sections(facts) if rows]
     if args.json:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ai_rocm.cli.options import user_path, word, words
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.shells import detect_shell, quote
+from ai_rocm.cli.shells import quote_here
 from ai_rocm.environment.receipt import Wishes
 from ai_rocm.layout import BACKENDS, PLATFORMS
 from ai_rocm.projects.location import LOCK_NAME
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
         (files if is_wanted else passed_over).append(path)
     wishes = Wishes(None, tuple(args.gfx), args.rocm, tuple(args.stacks))
     edited = started(root, Start(tuple(args.platforms), tuple(args.backends), wishes), files)
-    if files or not was_project:
+    if is_changed := bool(files) or not was_project:
         edited.draft.save()
     out.say(
         f"{root} is a project{' already' if was_project else ''}, described by {edited.draft.path.name}.",
@@ -56,22 +56,20 @@ def run(args: argparse.Namespace, out: Output) -> int:
     )
     for path in files:
         out.say(f"It has taken in {path.name}, and no longer reads that file.")
-    for line in edited.left_out:
-        out.warn(f"Left out {line}")
+    out.notify(*edited.notices)
     for path in passed_over:
         out.say(f"To take in {path.name}:")
-        out.command(f"ai-rocm init --from {quote(path.name, detect_shell()[0])}")
+        out.command(f"ai-rocm init --from {quote_here(path.name)}")
     out.say(f"Add packages with `ai-rocm add NAME`. To write {LOCK_NAME} and install it:")
     out.command("ai-rocm install")
     if args.json:
-        warnings = [{"code": "left-out", "message": f"Left out {line}"} for line in edited.left_out]
-        taken = {"taken_in": list(map(str, files)), "warnings": warnings}
         out.json(
             {
                 "root": str(root),
                 "manifest": str(edited.draft.path),
-                "changed": bool(files) or not was_project,
-                **taken,
+                "changed": is_changed,
+                "taken_in": list(map(str, files)),
+                "warnings": [notice.to_json() for notice in edited.notices],
             }
         )
     return 0

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
 
 from ai_rocm.cli import in_project
 from ai_rocm.cli.installing import add_install_options, carry_out, conclude
 from ai_rocm.cli.interrupting import interrupt_at_end_of_input
 from ai_rocm.cli.options import add_choice_options, add_environment_options, filled, overrides_from, user_path
 from ai_rocm.cli.output import Output
+from ai_rocm.operations.given_lock import bundle_around_us
 from ai_rocm.operations.request import Request, from_bundle, from_catalog, from_lock_file, whereabouts
 
 EXAMPLES = (
@@ -42,8 +42,7 @@ def _request(args: argparse.Namespace) -> Request:
     where, overrides = whereabouts(args.name, args.prefix), overrides_from(args)
     if args.lock:
         return from_lock_file(args.lock, overrides, where)
-    # A bundle's own bootstrap.py names it.
-    if bundle := args.bundle or os.environ.get("AI_ROCM_BUNDLE"):
+    if bundle := args.bundle or bundle_around_us():
         return from_bundle(bundle, overrides, where)
     return from_catalog(overrides, where, redetect=args.redetect)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from ai_rocm.cli import in_project
 from ai_rocm.cli.options import add_choice_options, overrides_from, user_path, words
 from ai_rocm.cli.output import Output
+from ai_rocm.cli.views.project import lock_json, show_lock
 from ai_rocm.environment.installed import normalize
 from ai_rocm.errors import BadInput
 from ai_rocm.locks import catalog
@@ -86,11 +87,11 @@ def _project(args: argparse.Namespace, out: Output, root: Path) -> int:
     )
     project = in_project.locked(root, how, out)
     project.write()
-    in_project.show_lock(project, out)
+    show_lock(project, out)
     if not project.is_changed:
         out.say(f"{project.path} fits the project; nothing changed.")
     if args.json:
-        out.json(in_project.lock_json(project))
+        out.json(lock_json(project))
     return 0
 
 

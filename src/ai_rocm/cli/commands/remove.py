@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.next_steps import update_shortcuts
 from ai_rocm.cli.options import add_environment_options, required_environment
 from ai_rocm.cli.output import Output
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
+    aim_at_project(args, out)
     prefix = required_environment(args)
     removal = plan_removal(prefix)
     question = f"Delete {prefix}, with its settings and any packages that you added?"

@@ -8,7 +8,7 @@ from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.installing import apply_shown
 from ai_rocm.cli.options import add_environment_options, add_source_options, required_environment
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.views.plan import show_changes
+from ai_rocm.cli.views.changes import show_changes
 from ai_rocm.operations.plan import plan
 from ai_rocm.operations.request import Options, for_repair
 from ai_rocm.prefix.own_files import stale_files
@@ -31,8 +31,7 @@ def run(args: argparse.Namespace, out: Output) -> int:
         )
     if planned.changes and not args.quiet:
         show_changes(planned.changes.listed, out)
-    for notice in planned.warnings:
-        out.warn(notice.message)
+    out.notify(*planned.warnings)
     files = [str(path) for path in stale_files(prefix)]
     result = apply_shown(planned, out).to_json()
     names = sorted(package.name for package in planned.changes.fresh)

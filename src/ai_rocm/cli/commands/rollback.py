@@ -10,7 +10,7 @@ from ai_rocm.cli.in_project import aim_at_project
 from ai_rocm.cli.installing import add_install_options, carry_out, conclude
 from ai_rocm.cli.options import add_environment_options, required_environment
 from ai_rocm.cli.output import Output
-from ai_rocm.cli.shells import detect_shell, quote
+from ai_rocm.cli.shells import quote_here
 from ai_rocm.operations.apps.code import rollback_request
 
 EXAMPLES = ("ai-rocm rollback", "ai-rocm rollback --name onetrainer --dry-run")
@@ -31,6 +31,6 @@ def run(args: argparse.Namespace, out: Output) -> int:
     request, moves = rollback_request(prefix, proven=args.proven)
     show_moves(moves, out)
     result = with_code(carry_out(request, args, out), moves, out)
-    start = f"ai-rocm app run {quote(prefix.name, detect_shell()[0])}" if installed_at(prefix) else None
+    start = f"ai-rocm app run {quote_here(prefix.name)}" if installed_at(prefix) else None
     more = {"code": [move._asdict() for move in moves]}
     return conclude(result, args, out, last_step=start, more_json=more)

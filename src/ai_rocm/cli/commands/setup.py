@@ -15,6 +15,7 @@ from ai_rocm.cli.parser import parse
 from ai_rocm.cli.running import open_prompt, put_command_on_path
 from ai_rocm.cli.shells import detect_shell, running_shell
 from ai_rocm.layout import WINDOWS, home
+from ai_rocm.operations.given_lock import bundle_around_us
 from ai_rocm.operations.shortcuts import upkeep
 from ai_rocm.operations.shortcuts.record import MENU, read_made
 from ai_rocm.running.launch import launch
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _chosen_app(out: Output) -> App | None:
     from ai_rocm.operations.apps.lookup import usable_apps
 
-    known = usable_apps((), lambda notice: out.warn(notice.message))
+    known = usable_apps((), out.notify)
     apps = sorted(known.values(), key=lambda app: app.title.lower())
     out.say("What did you come for?", "bold")
     out.fields(
@@ -80,7 +81,7 @@ def _folder_of(app: App, out: Output) -> Path | None:
 def _wanted(out: Output) -> list[str]:
     """The arguments of the command that installs it."""
     # A bundle holds one thing, and there may be no network for another.
-    app = None if os.environ.get("AI_ROCM_BUNDLE") else _chosen_app(out)
+    app = None if bundle_around_us() else _chosen_app(out)
     if app and app.package:
         return ["app", "install", app.name]
     if app and (folder := _folder_of(app, out)):
@@ -91,7 +92,7 @@ def _wanted(out: Output) -> list[str]:
 def _offer_shortcuts(out: Output) -> None:
     question = f"\nAdd ai-rocm to {MENU} and to PATH, so that you can find it again?"
     if read_made() is None and out.confirm(question, default=True, unattended=False):
-        upkeep.turn_on(detect_shell()[0])
+        upkeep.turn_on(detect_shell().kind)
     out.say()
 
 
@@ -115,5 +116,5 @@ def run(args: argparse.Namespace, out: Output) -> int:
         open_prompt(out.commands.prefix, out)
     else:
         out.status("\nThis window stays open, so that you can type the commands above.")
-        launch(home(), [detect_shell()[1]], env=os.environ)
+        launch(home(), [detect_shell().program], env=os.environ)
     return 0

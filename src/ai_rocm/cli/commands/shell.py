@@ -10,6 +10,7 @@ from ai_rocm.cli.in_project import environment_to_enter
 from ai_rocm.cli.options import add_environment_options, filled
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.running import open_prompt
+from ai_rocm.errors import STOPPED_BY_USER
 from ai_rocm.running.launch import launch
 
 EXAMPLES = ("ai-rocm shell", "ai-rocm shell --name comfyui", "ai-rocm shell powershell")
@@ -26,8 +27,7 @@ def _app_ends_well(prefix: Path) -> bool:
     """A window that the menu has opened would close with the app, and take its last words along."""
     from ai_rocm.prefix.launcher import launcher_path
 
-    interrupted = (130, -0x3FFFFEC6)  # By Ctrl-C: the second is Windows' 0xC000013A.
-    return launch(prefix, [launcher_path(prefix), "app", "run", prefix]) in (0, *interrupted)
+    return launch(prefix, [launcher_path(prefix), "app", "run", prefix]) in (0, *STOPPED_BY_USER)
 
 
 def run(args: argparse.Namespace, out: Output) -> int:

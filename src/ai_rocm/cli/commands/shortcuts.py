@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from ai_rocm.cli.options import word
+from ai_rocm.cli.options import add_switch
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.shells import detect_shell
 from ai_rocm.operations.shortcuts import upkeep
@@ -14,15 +14,7 @@ EXAMPLES = ("ai-rocm shortcuts on", "ai-rocm shortcuts", "ai-rocm shortcuts off"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "action",
-        nargs="?",
-        type=word,
-        choices=("status", "on", "off"),
-        default="status",
-        metavar="[status|on|off]",
-        help="while they are on, each new environment or app gets its own (default: status)",
-    )
+    add_switch(parser, "while they are on, each new environment or app gets its own")
 
 
 def _show(made: Made, out: Output) -> None:
@@ -34,7 +26,7 @@ def _show(made: Made, out: Output) -> None:
 def run(args: argparse.Namespace, out: Output) -> int:
     if args.action == "off":
         upkeep.turn_off()
-    made = upkeep.turn_on(detect_shell()[0]) if args.action == "on" else read_made()
+    made = upkeep.turn_on(detect_shell().kind) if args.action == "on" else read_made()
     if made:
         _show(made, out)
     else:

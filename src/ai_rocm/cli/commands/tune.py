@@ -6,7 +6,8 @@ import argparse
 import sys
 
 from ai_rocm.cli.hardware_changes import follow_hardware
-from ai_rocm.cli.options import add_environment_options, required_environment, word
+from ai_rocm.cli.in_project import aim_at_project
+from ai_rocm.cli.options import add_environment_options, duration, required_environment, word
 from ai_rocm.cli.output import Output
 from ai_rocm.operations.tune import DEFAULT_MINUTES, Tuning, save, tune
 from ai_rocm.tuning.candidates import groups
@@ -17,25 +18,18 @@ _BAR_WIDTH = 20
 _STYLES = {WON: "bold green", FAILED: "red"}
 
 
-def _minutes(text: str) -> float:
-    try:
-        if 0 < (minutes := float(text)) <= 24 * 60:
-            return minutes
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of minutes above 0, and within a day")
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--minutes", type=_minutes, default=DEFAULT_MINUTES, help="about how long it may take (default: 5)")
+    text = f"about how long it may take (default: {DEFAULT_MINUTES:g})"
+    add("--minutes", type=duration("minutes", most=24 * 60), default=DEFAULT_MINUTES, help=text)
     add("--only", action="append", type=word, choices=list(groups()), help="measure this alone; repeatable")
     add_environment_options(parser)
 
 
 def _bar(ratio: float, longest: float) -> str:
-    can_draw = "\u2588".encode(sys.stdout.encoding or "ascii", "ignore")
-    return (("\u2588" if can_draw else "#") * max(1, round(_BAR_WIDTH * ratio / longest))).ljust(_BAR_WIDTH)
+    block = "\u2588" if "\u2588".encode(sys.stdout.encoding or "ascii", "ignore") else "#"
+    length = max(1, round(_BAR_WIDTH * ratio / longest))
+    return (block * length).ljust(_BAR_WIDTH)
 
 
 def _chart(tuning: Tuning, out: Output) -> None:
@@ -107,6 +101,7 @@ def _offer_to_save(tuning: Tuning, out: Output) -> bool:
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
+    aim_at_project(args, out)
     prefix = required_environment(args)
     follow_hardware(prefix, out)
     with out.progress() as progress:

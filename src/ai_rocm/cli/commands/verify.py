@@ -6,7 +6,7 @@ import argparse
 
 from ai_rocm.cli.hardware_changes import follow_hardware
 from ai_rocm.cli.in_project import aim_at_project
-from ai_rocm.cli.options import add_environment_options, required_environment
+from ai_rocm.cli.options import add_environment_options, duration, required_environment
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.views.check import show_report
 from ai_rocm.doctor.verify import TIMEOUT, verify
@@ -14,20 +14,12 @@ from ai_rocm.doctor.verify import TIMEOUT, verify
 EXAMPLES = ("ai-rocm verify", "ai-rocm verify --quick", "ai-rocm verify --prefix my-venv --json")
 
 
-def _seconds(text: str) -> float:
-    try:
-        if 0 < (seconds := float(text)) < float("inf"):
-            return seconds
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--quick", action="store_true", help="only the four checks that end an install")
     add("--no-mend", action="store_true", help="after a failure, do not try the known remedies")
-    add("--timeout", type=_seconds, default=TIMEOUT, metavar="SECONDS", help="for each check (default: 600)")
+    text = f"for each check (default: {TIMEOUT:g})"
+    add("--timeout", type=duration("seconds"), default=TIMEOUT, metavar="SECONDS", help=text)
     add_environment_options(parser)
 
 

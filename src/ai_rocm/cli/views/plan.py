@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ai_rocm.cli.output import Output
+from ai_rocm.cli.views.changes import show_changes
 from ai_rocm.locks.model import Lock, Package
 from ai_rocm.machine.choice import BACKEND_NAMES
 from ai_rocm.operations.choose import other_cards
 from ai_rocm.operations.plan import Plan
 from ai_rocm.operations.room import download_size, installed_size
-from ai_rocm.prefix.changes import Change
 from ai_rocm.progress import counted, human_size
 
 Rows = list[tuple[str, str]]
 
 _HEADLINE_PACKAGES = {"python": "Python", "torch": "PyTorch", "pytorch": "PyTorch"}
-_CHANGES_SHOWN = 25
 
 
 def describe_backend(lock: Lock) -> str:
@@ -77,30 +76,6 @@ def _removal_rows(plan: Plan) -> Rows:
     return [("Removes", f"{what}; `ai-rocm rollback` undoes it")]
 
 
-def _change_line(change: Change) -> tuple[str, str]:
-    """A sign and a text."""
-    before = f"{change.before} (yours)" if change.yours else change.before
-    if change.before is None:
-        return "+", f"{change.name} {change.after}"
-    if change.after is None:
-        return "-", f"{change.name} {before}"
-    if before == change.after:
-        return "~", f"{change.name} {before}, put in again"
-    return "~", f"{change.name} {before} -> {change.after}"
-
-
-def show_changes(changes: Sequence[Change], out: Output) -> None:
-    """A long list keeps the user's own versions, then the others that move, unless --verbose."""
-    limit = len(changes) if out.verbosity > 0 else _CHANGES_SHOWN
-    ranked = sorted(changes, key=lambda change: (not change.yours, None in (change.before, change.after)))
-    for change in sorted(ranked[:limit], key=lambda change: change.name):
-        sign, text = _change_line(change)
-        out.labelled(f"  {sign} ", text, {"+": "green", "-": "red", "~": "yellow"}[sign])
-    if len(changes) > limit:
-        out.say(f"and {len(changes) - limit} more, which --verbose lists", "dim", indent=4)
-    out.say()
-
-
 def show_plan(plan: Plan, out: Output, *, always: bool) -> None:
     """With --quiet only its warnings, unless `always`."""
     choice = plan.request.selection.choice
@@ -116,5 +91,4 @@ def show_plan(plan: Plan, out: Output, *, always: bool) -> None:
         # In a first install every package is new, and the rows above say it all.
         if plan.changes and ((plan.contents and plan.contents.whole_lock) or out.verbosity > 0):
             show_changes(plan.changes.listed, out)
-    for notice in plan.warnings:
-        out.warn(notice.message)
+    out.notify(*plan.warnings)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,11 +17,12 @@ from ai_rocm.apps.library import recognise
 from ai_rocm.apps.needs import AppSource
 from ai_rocm.apps.rules import App, app_name
 from ai_rocm.errors import AiRocmError, BadInput, Notice
-from ai_rocm.files import link_or_copy, remove_tree
+from ai_rocm.files import link_or_copy
 from ai_rocm.operations.apps.code import Coming
 from ai_rocm.operations.apps.lookup import AppWords, find_installed, usable_apps
 from ai_rocm.progress import Progress
 from ai_rocm.solving import git
+from ai_rocm.solving.scratch import scratch_folder
 
 
 class Download(NamedTuple):
@@ -57,7 +57,7 @@ def download_for(words: AppWords, into: Path | None, revision: str) -> Download 
     app = None if is_address(typed) else usable_apps(None, lambda _: None).get(app_name(typed))
     if app and not into:
         installed = find_installed(typed)
-        is_installed = installed and installed.setup and os.path.isdir(installed.setup.checkout)
+        is_installed = installed and os.path.isdir(installed.checkout)
         app = None if is_installed or os.path.isdir(typed) else app
     if not (is_address(typed) or (app and app.repository and re.fullmatch(r"[\w. -]+", typed))):
         if into or revision:
@@ -92,11 +92,8 @@ def _is_there(download: Download, hint: str) -> bool:
 
 @contextmanager
 def _scratch() -> Iterator[Path]:
-    folder = Path(os.path.realpath(tempfile.mkdtemp(prefix="ai-rocm-")))
-    try:
-        yield folder
-    finally:
-        remove_tree(folder)
+    with scratch_folder() as folder:
+        yield Path(os.path.realpath(folder))
 
 
 def _get(download: Download, target: Path, progress: Progress) -> None:
@@ -175,8 +172,7 @@ def updated(source: AppSource, progress: Progress, warn: Callable[[Notice], obje
             try:
                 found = _checked_moves(root, folder)
             except AiRocmError as error:
-                detail = " ".join([f"{error.message}.", *error.evidence[-3:]])
-                warn(Notice("extension-not-updated", f"{Path(folder).name} is not updated. {detail}"))
+                warn(Notice("extension-not-updated", f"{Path(folder).name} is not updated. {error.summary}"))
             else:
                 moves += found
                 tops += [move.folder for move in found[:1]]

@@ -41,5 +41,5 @@ def follow_extensions(prefix: Path, extensions: Mapping[str, str], progress: Pro
     except AiRocmError as error:
         amend_setup(prefix, passed_over=extensions)
         again = f"`ai-rocm app install {prefix.name}` tries again."
-        notices.append(Notice(error.code, " ".join([f"{error.message}.", *error.evidence[-3:], again])))
+        notices.append(Notice(error.code, f"{error.summary} {again}"))
     return notices

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +32,7 @@ from ai_rocm.operations.apps.code import Coming, starting_from, state_files
 from ai_rocm.operations.apps.lookup import AppWords, look_up
 from ai_rocm.operations.apps.resolving import put_in_by_pip
 from ai_rocm.operations.choose import Overrides, Selection, described_machine, lock_for, select
-from ai_rocm.operations.given_lock import best_target, selection_for_lock
+from ai_rocm.operations.given_lock import best_target, bundle_around_us, selection_for_lock
 from ai_rocm.operations.place import Whereabouts
 from ai_rocm.operations.request import Request
 from ai_rocm.operations.wanted import Wanted
@@ -117,14 +116,16 @@ class LockedApp(NamedTuple):
     adopted: frozenset[Key] = frozenset()  # what pip had put in, and is now in the lock
 
 
-def _patterns(typed: tuple[str, ...], checkout: Path | None) -> tuple[str, ...]:
+def _patterns(typed: tuple[str, ...], earlier: tuple[str, ...], checkout: Path | None) -> tuple[str, ...]:
     """The word "none" forgets the earlier ones."""
-    patterns = tuple(each.strip().replace("\\", "/") for each in typed if each.strip().lower() != "none")
-    for pattern in patterns:
+    patterns = [each.strip().replace("\\", "/") for each in typed]
+    new = [pattern for pattern in patterns if pattern.lower() != "none"]
+    for pattern in new:
         if not (checkout and files_matching(pattern, checkout)):
             hint = 'Give it from the app\'s folder, as in "plugins/*/requirements.txt", or as a whole path.'
             raise BadInput(f"No file of the app matches {pattern}", hint=hint)
-    return patterns
+    kept = earlier if new == patterns else ()
+    return tuple(dict.fromkeys([*kept, *new]))
 
 
 def locate(request: AppRequest) -> LocatedApp:
@@ -133,13 +134,12 @@ def locate(request: AppRequest) -> LocatedApp:
     source, prefix = look_up(request.words, installing=request.is_installing, upgrade=request.upgrade)
     installed = installed_at(prefix) if prefix else None
     told = (installed and installed.setup) or AppSetup("")
-    typed = _patterns(request.words.also, source.checkout)
-    also = tuple(dict.fromkeys((*told.also, *typed))) if len(typed) == len(request.words.also) else typed
+    also = _patterns(request.words.also, told.also, source.checkout)
     try:
         launch = told.launch if request.launch is None else split_words(request.launch)
-        return LocatedApp(source, prefix, installed, launch, also)
     except ValueError:
         raise BadInput("--launch has a quote that is not closed", hint="Check its quoting.") from None
+    return LocatedApp(source, prefix, installed, launch, also)
 
 
 def _choice_of(lock: Lock) -> tuple[object, ...]:
@@ -175,13 +175,12 @@ def _given(lock: Lock, request: AppRequest, reason: str) -> Selection:
 
 
 def _from_bundle(located: LocatedApp, request: AppRequest) -> LockedApp | None:
-    # bootstrap.py names the bundle that it lies in, which may hold no app.
-    if not (location := request.bundle or os.environ.get("AI_ROCM_BUNDLE")):
+    if not (location := request.bundle or bundle_around_us()):
         return None
     bundle, wishes = open_bundle(location), request.overrides.wishes
     machine = described_machine(request.overrides.machine_file)
     lock = bundle.lock_for(wishes.gfx or best_target(machine, bundle.targets))
-    if lock.app is None and not request.bundle:
+    if lock.app is None and not request.bundle:  # The bundle that started us may hold no app.
         return None
     if request.upgrade or wishes.backend or wishes.rocm or wishes.stacks:
         raise BadInput(
@@ -279,11 +278,10 @@ def _locked(request: AppRequest, located: LocatedApp, progress: Progress) -> Loc
     request = request._replace(overrides=_recalled(request, own))
     if is_chosen_anew:
         selection = select(request.overrides)
+        is_same = _choice_of(lock_for(selection, request.overrides.wishes)) == _choice_of(own)
     else:
         selection = _given(own, request, "The environment keeps its choice. --redetect chooses anew.")
-    is_same = not is_chosen_anew or _choice_of(lock_for(selection, request.overrides.wishes)) == _choice_of(
-        own
-    )
+        is_same = True
     if is_same and not request.upgrade:
         needs, setup = located.read(own), installed.setup
         if _serves(installed, own, needs, request):

@@ -71,10 +71,12 @@ def find_installed(word: str) -> InstalledApp | None:
 def required_app(word: str) -> InstalledApp:
     if found := find_installed(word.strip()):
         return found
+    is_known = app_name(word) in usable_apps((), lambda _: None)
+    target = app_name(word) if is_known else "FOLDER"
     raise AiRocmError(
         f"No app named {word} is installed",
         evidence=[f"{each.app} is at {each.prefix}" for each in installed_apps()],
-        hint="Install it with `ai-rocm app install`, and its name, address or folder.",
+        hint=f"Install it with `ai-rocm app install {target}`. `ai-rocm app list` shows the known apps.",
     )
 
 
@@ -136,7 +138,7 @@ def _check_environment(
         if read_receipt(prefix):
             raise BadInput(f"The environment {prefix.name} exists, and is not an app's", hint=hint)
         return
-    checkout = installed.setup.checkout if installed.setup else ""
+    checkout = installed.checkout
     if checkout and checkout == str(source.checkout):
         return
     if installed.app != source.app.name and (installed.setup or not named):

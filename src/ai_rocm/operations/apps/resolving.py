@@ -15,6 +15,7 @@ from ai_rocm.locks.model import Lock
 from ai_rocm.operations.base_lock import base_of
 from ai_rocm.operations.wanted import Wanted, installed_by_user
 from ai_rocm.progress import Progress
+from ai_rocm.redact import mask
 from ai_rocm.solving.adapter import Adapter
 from ai_rocm.solving.needs import Needs
 from ai_rocm.store.store import Store
@@ -24,11 +25,8 @@ if TYPE_CHECKING:
 
 
 def _reason(error: AiRocmError) -> str:
-    text = (
-        " ".join(error.evidence)
-        if error.code == "unresolvable"
-        else " ".join([f"{error.message}.", *error.evidence[-2:]])
-    )
+    """Of a resolver's words, those from "Because" on."""
+    text = mask(" ".join(error.evidence)) if error.code == "unresolvable" else error.summary
     return re.sub(r"\s+", " ", re.sub(r"^.*?(?=Because)", "", text))[:500] or error.message
 
 
@@ -40,11 +38,7 @@ def with_extensions(
     progress: Progress,
 ) -> tuple[Outcome, dict[str, str]]:
     """Also those that are left out, with the reason. In a conflict, one that already works stays."""
-    working = (
-        before.extensions.items() - {(name, before.extensions.get(name)) for name in before.left_out}
-        if before
-        else set()
-    )
+    working = before.working.items() if before else ()
     left_out = {each.name: each.problem for each in extensions if each.problem}
     readable = [each for each in extensions if not each.problem]
     readable.sort(key=lambda each: (each.name, each.fingerprint) not in working)

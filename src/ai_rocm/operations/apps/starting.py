@@ -72,13 +72,10 @@ def _present_state(
     try:
         rules, needs = read_needs(source, lock.platform, lock.backend)
     except BadInput as error:
-        warn(Notice("app-unreadable", ". ".join([error.message, *error.evidence])))
+        warn(Notice("app-unreadable", error.summary))
         return rules_for(source.app, lock.platform, lock.backend), None
-    roots, also = (
-        [source.checkout] if source.checkout else [],
-        installed.setup.also if installed.setup else (),
-    )
-    found = fingerprints(read_extensions(source.app, roots, also, lock.platform, needs))
+    also = installed.setup.also if installed.setup else ()
+    found = fingerprints(read_extensions(source.app, source.roots, also, lock.platform, needs))
     extensions = _new_extensions(installed, found, warn)
     if extensions is None and not is_current(installed.setup, needs, lock):
         update = f"ai-rocm app install {installed.prefix.name}"

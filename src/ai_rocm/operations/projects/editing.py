@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ai_rocm.environment.receipt import NO_WISHES, Wishes
-from ai_rocm.errors import BadInput
+from ai_rocm.errors import BadInput, Notice
 from ai_rocm.files import read_text, write_atomic
 from ai_rocm.layout import PYTHON_VERSION
 from ai_rocm.machine.probe import current_platform
@@ -52,6 +52,10 @@ class Edited(NamedTuple):
     left_out: Sequence[str] = ()
     logins: tuple[str, ...] = ()  # addresses as they were typed
     names: tuple[str, ...] = ()  # of what was added
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [Notice("left-out", f"Left out {line}") for line in self.left_out]
 
 
 def _text_in(root: Path) -> str:

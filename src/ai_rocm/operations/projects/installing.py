@@ -229,7 +229,7 @@ def _here(share: Share, manifest: Manifest) -> Lock:
 
 
 def request_for(project: LockedProject, asked: Asked, where: Whereabouts) -> tuple[Request, Stamp]:
-    """With what `settle` will note."""
+    """With what `record_install` will note."""
     share, manifest = share_of(project, asked, where.prefix), project.manifest
     lock = _here(share, manifest).with_builds(asked.bundle.lock_for() if asked.bundle else None)
     request = Request(
@@ -243,7 +243,7 @@ def request_for(project: LockedProject, asked: Asked, where: Whereabouts) -> tup
     return request, share.remembered._replace(files=_watched(manifest))
 
 
-def settle(prefix: Path, manifest: Manifest, stamp: Stamp) -> None:
+def record_install(prefix: Path, manifest: Manifest, stamp: Stamp) -> None:
     """After the install. The stamp comes last, so that `run` finishes whatever was cut short."""
     project_variables.save(prefix, manifest.variables, manifest.root)
     if read_stamp(prefix) != stamp:

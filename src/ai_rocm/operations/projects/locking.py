@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from ai_rocm.errors import AiRocmError, BadInput, NewerFormat
 from ai_rocm.files import write_atomic
+from ai_rocm.prefix.changes import Change
 from ai_rocm.progress import Progress
 from ai_rocm.projects.location import LOCK_NAME, MANIFEST
 from ai_rocm.projects.lock_file import ProjectLock, read_project_lock
 from ai_rocm.projects.manifest import Manifest, Variant
 from ai_rocm.projects.needs import addresses_in, differences, inputs_of
-from ai_rocm.solving.adapter import Change
+from ai_rocm.solving.adapter import Change as Substitution
 from ai_rocm.store.store import Store
 
 
@@ -28,18 +29,11 @@ class Relocking(NamedTuple):
     logins: tuple[str, ...] = ()  # addresses whose passwords the manifest leaves out
 
 
-class Move(NamedTuple):
-    name: str
-    manager: str
-    before: str | None  # several versions stand together, as in "1.0, 1.1"
-    after: str | None
-
-
 class LockedProject(NamedTuple):
     manifest: Manifest
     lock: ProjectLock
     earlier: ProjectLock | None
-    substitutions: tuple[Change, ...] = ()
+    substitutions: tuple[Substitution, ...] = ()
     disagreements: Mapping[str, Mapping[Variant, str]] = {}
 
     @property
@@ -52,14 +46,14 @@ class LockedProject(NamedTuple):
             return True
         return self.lock is not self.earlier and self.lock.to_text() != self.earlier.to_text()
 
-    def moves(self) -> list[Move]:
+    def changes(self) -> list[Change]:
+        """Where the variants differ, several versions stand together, as in "1.0, 1.1"."""
         before, after = _versions(self.earlier), _versions(self.lock)
-        keys = sorted(before.keys() | after.keys(), key=lambda key: key[::-1])
-        moves = (
-            Move(name, manager, before.get((manager, name)), after.get((manager, name)))
-            for manager, name in keys
+        return sorted(
+            Change(name, manager, before.get((manager, name)), after.get((manager, name)))
+            for manager, name in before.keys() | after.keys()
+            if before.get((manager, name)) != after.get((manager, name))
         )
-        return [move for move in moves if move.before != move.after]
 
     def write(self) -> None:
         if self.is_changed:

@@ -21,7 +21,7 @@ from support.results import Result, run
 @pytest.mark.skipif(os.name == "nt", reason="Windows' obstacles are tested with an install")
 @pytest.mark.parametrize(("folder", "word"), [("ann lee", "activate"), ("o'brien", "shell")])
 def test_the_last_lines_lead_into_the_environment(folder, word, tool, tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr(shells, "detect_shell", lambda: ("bash", "bash"))
+    monkeypatch.setattr(shells, "detect_shell", lambda: shells.Shell("bash", "bash"))
     monkeypatch.setenv("PATH", os.defpath)
     add_python(prefix := add_hooks(rocm_prefix(tmp_path / folder / "env")))
     write_command()

@@ -7,10 +7,12 @@ from ai_rocm.operations.additions import Adding, request_to_drop, with_additions
 from ai_rocm.operations.wanted import Wanted
 from ai_rocm.progress import SILENT
 from ai_rocm.store.store import Store
+from support.mini_apps import Index
 
 
-def test_a_dropped_stand_in_is_said_to_stay_and_gives_way_at_the_next_install(folder, index, tmp_path):
+def test_a_dropped_stand_in_is_said_to_stay_and_gives_way_at_the_next_install(tmp_path, monkeypatch):
     base = catalog.compose("linux-64", "cpu")
+    index = Index(tmp_path / "simple").use(monkeypatch).stock(base)
     index.wheel("numpy", "2.0.1")
     index.wheel("other")
     added, _ = Adding(base, base, Store(), SILENT, None).lock(Wanted(("numpy==2.0.1", "other")))
