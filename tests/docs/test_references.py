@@ -1,9 +1,11 @@
 """Whatever the manual names exists: pages, headings, files and commands."""
 
+import inspect
 import re
 
 import pytest
 
+import ai_rocm
 from ai_rocm.cli.parser import COMMANDS, parse
 from ai_rocm.errors import BadInput
 from ai_rocm.layout import PACKAGE_DIR
@@ -79,6 +81,23 @@ def test_cited_threads_are_links():
 
 def test_the_guides_are_short():
     assert 1000 < sum(len(text_of(page).split()) for page in GUIDES.glob("*.md")) < 6000
+
+
+def test_each_function_of_the_api_is_shown_with_its_real_parameters():
+    def names(parameters):
+        return [each.partition("=")[0] for each in parameters.split(", ") if each]
+
+    def real(name):
+        signature = inspect.signature(getattr(ai_rocm, name))
+        bare = [
+            each.replace(annotation=each.empty, default=each.empty) for each in signature.parameters.values()
+        ]
+        return names(str(inspect.Signature(bare))[1:-1])
+
+    text = text_of(CHECKOUT / "docs/python-api.md") + text_of(CHECKOUT / "docs/driving.md")
+    shown = {name: names(inside) for name, inside in re.findall(r"^\| `(\w+)\((.*?)\)`", text, re.MULTILINE)}
+    assert {name for name in ai_rocm.__all__ if name[0].islower()} <= shown.keys()
+    assert shown == {name: real(name) for name in shown}
 
 
 def fault_in(line):
