@@ -53,8 +53,7 @@ def test_the_first_held_out_reports_fare_no_worse_than_when_they_were_measured()
     ("name", "right", "wrong"), [("held-out-2", 4, 3), ("held-out-3", 3, 0), ("held-out-4", 17, 0)]
 )
 def test_held_out_reports_fare_no_worse_than_when_they_were_measured(name, right, wrong):
-    # A cause that had no code when it was labelled may have one by now.
-    verdicts = [verdict(report) for report in reports(name) if report.get("cause") != "other"]
+    verdicts = [verdict(report) for report in reports(name)]
     assert verdicts.count("right") >= right
     assert verdicts.count("wrong") <= wrong
 
@@ -82,7 +81,8 @@ def test_users_healthy_logs_raise_no_alarm(name):
         (NO_DEVICE, "windows gfx906", "rocm-cannot-drive-card", True),
         (NO_DEVICE, "wsl gfx1100", "wsl-runtime", False),
         (f"pytorch version: 2.9.0+cu128\n{NO_DEVICE}", "linux gfx1100", "torch-replaced", True),
-        (MEMORY, "linux gfx1151", "gpu-memory-fault", True),
+        (f"{MEMORY}. Reason: Page not present", "linux gfx1151", "linux-memory-fault", False),
+        (f"{MEMORY}. Reason: Page not present", "linux gfx1100", "gpu-memory-fault", True),
         (f"{MEMORY}\nFaulty UTCL2 client ID: CPF (0x4)", "linux gfx1151", "linux-memory-fault", False),
         ("start.sh: Zeile 4: 77 Speicherzugriffsfehler", "linux gfx1100", "segmentation-fault", True),
         ("start.sh: 77 \u6bb5\u9519\u8bef", "linux gfx1100", "segmentation-fault", True),
