@@ -50,7 +50,8 @@ def test_the_first_held_out_reports_fare_no_worse_than_when_they_were_measured()
 
 
 @pytest.mark.parametrize(
-    ("name", "right", "wrong"), [("held-out-2", 4, 3), ("held-out-3", 3, 0), ("held-out-4", 17, 0)]
+    ("name", "right", "wrong"),
+    [("held-out-2", 4, 3), ("held-out-3", 3, 0), ("held-out-4", 17, 0), ("held-out-5", 20, 3)],
 )
 def test_held_out_reports_fare_no_worse_than_when_they_were_measured(name, right, wrong):
     verdicts = [verdict(report) for report in reports(name)]
@@ -58,7 +59,7 @@ def test_held_out_reports_fare_no_worse_than_when_they_were_measured(name, right
     assert verdicts.count("wrong") <= wrong
 
 
-@pytest.mark.parametrize("name", ["studied", "held-out-2", "held-out-3", "held-out-4"])
+@pytest.mark.parametrize("name", ["studied", "held-out-2", "held-out-3", "held-out-4", "held-out-5"])
 def test_users_healthy_logs_raise_no_alarm(name):
     assert [code for report in reports(name, "healthy") for code in causes_named(report)] == []
 
