@@ -87,7 +87,10 @@ def test_users_healthy_logs_raise_no_alarm(name):
         (f"{MEMORY}\nFaulty UTCL2 client ID: CPF (0x4)", "linux gfx1151", "linux-memory-fault", False),
         ("start.sh: Zeile 4: 77 Speicherzugriffsfehler", "linux gfx1100", "segmentation-fault", True),
         ("start.sh: 77 \u6bb5\u9519\u8bef", "linux gfx1100", "segmentation-fault", True),
-        ("CUDA device detected: None", "windows gfx1100", "no-device", True),
+        ("CUDA device detected: None", "windows gfx1100", "zluda-failed", False),
+        ("Starting ComfyUI-Zluda\nRuntimeError: No CUDA GPUs are available", "windows gfx1100", "zluda-failed", False),
+        ("Starting ComfyUI-Zluda\ntorch 2.13.0+rocm10.0.0\nNo CUDA GPUs are available", "windows gfx1100", "no-device", True),
+        ("[ZLUDA_TRACE] cuInit(0)\nRuntimeError: CUDA error: named symbol not found", "windows gfx1100", "zluda-failed", False),
         ("ValueError: Invalid CUDA 'device=1' requested.\ntorch.cuda.is_available(): False", "linux", "no-device", True),
         ('"onnxruntime_providers_cuda.dll" which depends on "cudnn64_9.dll"', "windows gfx1100", "needs-cuda", True),
         (MEMORY, "linux gfx1100", "gpu-memory-fault", True),
@@ -182,6 +185,7 @@ ENDINGS = {
     "directml-refused": "RuntimeError: The parameter is incorrect.",
     "torch-too-old": "AttributeError: module 'torch' has no attribute 'float4_e2m1fn_x2'",
     "model-file-damaged": "_pickle.UnpicklingError: invalid load key, '<'.",
+    "compiled-part-missing": "ModuleNotFoundError: No module named 'painter._C'",
     "module-missing": "ModuleNotFoundError: No module named 'cv2'",
     "package-versions-clash": "TypeError: Encoder.__init__() got an unexpected keyword argument 'dtype'",
     "requirements-unresolvable": "ERROR: No matching distribution found for av==99",
@@ -324,6 +328,57 @@ def test_plain_words_count_within_an_errors_own_message(log):
 )
 def test_what_a_program_says_in_passing_is_no_fault(log):
     assert codes_in(log) == []
+
+
+@pytest.mark.parametrize(
+    ("module", "code"),
+    [
+        ("torch.distributed", "no-distributed"),
+        ("torch.distributed.tensor", "package-versions-clash"),
+        ("aiter.jit.module_norm", "compiled-part-missing"),
+        ("vllm._rocm_C", "compiled-part-missing"),
+        ("torch._C", "torch-incomplete"),
+        ("aiter", "module-missing"),
+        ("painter._colours", "module-missing"),
+    ],
+)
+def test_a_missing_part_of_a_package_is_told_from_a_missing_package(module, code):
+    assert codes_in(f"Loading\nModuleNotFoundError: No module named '{module}'") == [code]
+
+
+@pytest.mark.parametrize(
+    ("log", "codes"),
+    [
+        ("RuntimeError: Unsupported GPU architecture: gfx1201, expected gfx90a", ["card-not-recognised"]),
+        ("Your card: RDNA 1 (gfx101X)\nStatus: unsupported", ["card-not-recognised"]),
+        ("Your card: RDNA 3 (gfx110X)\nStatus: supported", []),
+        ("error: invalid value 'rocm7.2' for '--torch-backend <B>'\nOne\nTwo\nThree", ["rocm-version-refused"]),
+    ],
+)  # fmt: skip
+def test_a_program_that_refuses_the_card_or_the_release_is_understood(log, codes):
+    assert codes_in(log) == codes
+
+
+def test_torch_compiles_failure_is_laid_to_triton_only_where_its_compiler_raised():
+    failed = "SubprocException: An exception occurred in a subprocess:\n"
+    frame = 'File "/env/triton/backends/amd/compiler.py", line 9, in make_llir\n'
+    assert codes_in(f"Loading\n{failed}") == ["torch-compile-failed"]
+    assert codes_in(failed + frame) == ["triton-compile-failed"]
+    assert codes_in(f"{frame}IndexError: map::at\nSet TORCHDYNAMO_VERBOSE=1") == ["triton-compile-failed"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "codes"),
+    [
+        ("Prompt executed in 2 seconds", []),
+        ("AttributeError: 'Brush' object has no attribute 'width'", ["attribute-missing"]),
+        (f"Sampling\n{INVALID}", ["hip-invalid-argument"]),
+        ("", ["fused-attention-broken"]),
+    ],
+)
+def test_a_kernel_that_the_program_did_without_is_not_blamed_for_what_follows(rest, codes):
+    handled = "SDPA failed, falling back: HIP error: invalid argument\nSearch for `hipErrorInvalidValue'\n"
+    assert codes_in(handled + rest) == codes
 
 
 def test_an_unknown_exception_is_traced_back_to_the_one_that_led_to_it():

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ai_rocm.doctor.circumstances import CIRCUMSTANCES
-from ai_rocm.doctor.failures import STARTED, Failure, final_failures, has_new_failure
+from ai_rocm.doctor.failures import STARTED, Failure, final_failures, has_new_failure, without_handled
 from ai_rocm.doctor.findings import Finding, by_signs, catalogue, finding, known_errors, without_explained
 from ai_rocm.doctor.situation import Situation, as_told_by, ran_elsewhere, situation_in
 from ai_rocm.doctor.subject import Subject
@@ -114,6 +114,7 @@ def _final_cause(output: Transcript, situation: Situation) -> Finding | None:
 def diagnose(output: Transcript, situation: Situation, symptoms: Iterable[Finding] = ()) -> list[Finding]:
     """`symptoms` are those that were seen in another way, such as a check's wrong values."""
     situation = as_told_by(output, situation)
+    output = without_handled(output)
     found = {symptom.code: symptom for symptom in symptoms}
     found |= _without_consequences(by_signs(signs=output), output)
     _apply_rules(found, output, situation)

@@ -38,6 +38,14 @@ _PYTHON_WARNING = re.compile(r"[a-z]Warning: ")
 _IN_PASSING = re.compile(
     r"warn|no module named|will not be|continuing|falling back|skipping|cuda_specs", re.IGNORECASE
 )
+# A refused launch leaves the GPU usable, unlike a memory fault, so a program can go on without that kernel.
+_DONE_WITHOUT = re.compile(
+    r"\b(?:disabling|falling back|using default)\b.{0,80}(?:CUDA|HIP) error: invalid argument", re.IGNORECASE
+)
+_TORCHS_ADVICE = re.compile(
+    r"Search for .hipError|kernel errors might be asynchronously|For debugging consider"
+    r"|[Dd]evice-side assertion"
+)
 _TRACEBACK = "Traceback (most recent"
 _FRAME = re.compile(r'File "([^"]{1,400})", line \d')
 _PLUG_IN = re.compile(r"[\\/](?:custom_nodes|extensions)[\\/]+([^\\/]{1,100})[\\/]")
@@ -115,6 +123,20 @@ def final_failures(output: Transcript) -> Iterator[Failure]:
     failed_jobs = [stage for stage in earlier if any(map(_JOB_FAILED.search, stage))]
     if failed_jobs:
         yield from _chain(failed_jobs[-1])
+
+
+def without_handled(output: Transcript) -> Transcript:
+    """Leaves out a GPU's error that the program says it worked around, where more output follows it."""
+    kept: list[str] = []
+    handled: list[str] = []
+    for line in output.lines:
+        if _DONE_WITHOUT.search(line) or (handled and _TORCHS_ADVICE.search(line)):
+            handled.append(line)
+        else:
+            handled.clear()
+            kept.append(line)
+    kept += handled
+    return output if len(kept) == len(output.lines) else Transcript(kept)
 
 
 def has_new_failure(output: Transcript) -> bool:

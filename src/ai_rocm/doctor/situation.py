@@ -15,9 +15,9 @@ _TORCH = r"torch(?:[ _]version)?[ :=|*`'\"-]{1,6}(\d+\.\d+[\w.]*\+(?:rocm|cu|cpu
 _TARGET = r"(?:amd arch|for gpu arch|using agent|gcnarchname) ?[:=]? ?'?(gfx[0-9a-f]{3,4})\b"
 # Linux calls every card "AMD Radeon Graphics" where its table of names is missing.
 _NAMELESS_GPU = r"cuda:0 amd radeon(?:\(tm\)(?: \d{3}m)?| \d{3}m) graphics"
-_ZLUDA = r"\[zluda\]|using zluda|via zluda|zluda load: path|cuda device detected: none"
-# An app's folder keeps this name after a change to ROCm.
-_ZLUDA_FOLDER = r"zluda[\\/]"
+_ZLUDA = r"\[zluda(_trace)?\]|using zluda|via zluda|zluda load: path|cuda device detected: none"
+# An app and its folder keep this name after a change to ROCm.
+_ZLUDA_APP = r"zluda[\\/]|comfyui-zluda"
 
 
 class Situation(NamedTuple):
@@ -89,7 +89,7 @@ def as_told_by(output: Transcript, situation: Situation) -> Situation:
             situation = situation._replace(backend=backend, rocm=rocm, masked=False)
         situation = situation._replace(backend=situation.backend or backend)
     may_be_zluda = situation.backend in (None, "cuda") and not output.search("rocm_sdk|hiperror")
-    if output.search(_ZLUDA) or (may_be_zluda and output.search(_ZLUDA_FOLDER)):
+    if output.search(_ZLUDA) or (may_be_zluda and output.search(_ZLUDA_APP)):
         situation = situation._replace(backend="zluda")
     if found := output.search(_TARGET):
         situation = situation._replace(used=found[1])
