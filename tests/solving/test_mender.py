@@ -313,3 +313,14 @@ def test_a_misspelt_name_is_said_in_plain_words(mended):
     with pytest.raises(AiRocmError) as raised:
         mended("tim")
     assert (raised.value.message, raised.value.code) == ("No package named tim was found", "unresolvable")
+
+
+def test_a_conflict_is_said_in_plain_words_with_uvs_reason_alone(index, mended):
+    index.wheel("brush", requires=["ink<1"])
+    index.wheel("pen", requires=["ink>=1"])
+    index.wheel("ink", "0.5")
+    index.wheel("ink", "1.0")
+    with pytest.raises(AiRocmError) as raised:
+        mended("brush\npen")
+    assert raised.value.message == "No versions of these packages fit together on win-64"
+    assert raised.value.evidence[0].startswith("Because")

@@ -56,6 +56,12 @@ def _environment(indexes: Indexes) -> dict[str, str]:
     return env
 
 
+def _reasons(done: Completed) -> list[str]:
+    """uv's words without its labels and its headline, which would read as a second error under ours."""
+    lines = (re.sub(r"^\s*(error|cause): ", "", line) for line in done.last_lines(20))
+    return [line for line in lines if line != "No solution found when resolving dependencies"]
+
+
 class Uv:
     """uv at work in a scratch folder, for one interpreter. `cache` outlives that folder."""
 
@@ -127,8 +133,13 @@ class Uv:
         return {package["name"]: self._pick(package) for package in packages if "archive" not in package}
 
     def _failure(self, done: Completed) -> AiRocmError:
-        message = f"uv could not resolve the wheels for {self._interpreter.platform}"
-        hint = "Check the requirements that it names, and that the index can be reached."
+        platform = self._interpreter.platform
+        if "No solution found" in done.stderr:
+            message = f"No versions of these packages fit together on {platform}"
+            hint = "Leave out one of the packages named above, or allow other versions of it."
+        else:
+            message = f"The packages for {platform} could not be chosen"
+            hint = "Check the packages named above, and your connection to the server that has them."
         if unknown := re.search(r"(\S+) was not found in the package registry", done.stderr):
             message = f"No package named {unknown[1]} was found"
             hint = "Check its spelling. A package's name can differ from the name that you import."
@@ -136,7 +147,7 @@ class Uv:
         named = set(re.findall(r"([a-z0-9-]+)[<>=!~]", done.stderr)) & set(self._settled)
         fixed = [f"The lock fixes {name} at {self._settled[name]}." for name in sorted(named)]
         code = "unresolvable" if done.status == 1 else None
-        return AiRocmError(message, evidence=done.last_lines(20) + fixed, hint=hint, code=code)
+        return AiRocmError(message, evidence=_reasons(done) + fixed, hint=hint, code=code)
 
     def _pick(self, package: Mapping[str, Any]) -> Pick:
         files = list(package.get("wheels", ()))
