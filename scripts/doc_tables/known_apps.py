@@ -9,7 +9,6 @@ from ai_rocm.apps.rules import TESTED, App
 def _row(app: App) -> str:
     cells = [
         f"{app.title} (`{app.name}`)",
-        "its name" if app.package or app.repository else "your checkout",
         ", ".join(f"`{entry}`" for entry in app.rules.launch),
         app.profile,
         TESTED[app.tested],
@@ -18,5 +17,5 @@ def _row(app: App) -> str:
 
 
 def table() -> str:
-    header = ["| App | From | Entries | Profile | Tested |", "|---" * 5 + "|"]
+    header = ["| App | Entries | Profile | Tested |", "|---" * 4 + "|"]
     return "\n".join([*header, *map(_row, shipped_apps().values())])
