@@ -46,6 +46,7 @@ tests:
       site_packages:
         - ai_rocm/_data/bootstrap.py
         - ai_rocm/_data/envs/locks/win-64/rocm-10.0.0.json
+        - ai_rocm/doctor/errors/gpu.toml
 
 about:
   summary: PyTorch on AMD GPUs from hashed locks
