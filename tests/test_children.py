@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from ai_rocm.children import NOT_STARTED, Child, ask, calling, ending
+from ai_rocm.children import Child, ask, calling, ending
+from ai_rocm.processes import NOT_STARTED
 from ai_rocm.reports import MARK
 from support.paths import CHECKOUT
 

@@ -16,8 +16,7 @@ from typing import IO, Any, NamedTuple
 from ai_rocm.files import decode_text
 from ai_rocm.layout import PACKAGE_DIR
 from ai_rocm.log import log
-from ai_rocm.processes import NOT_STARTED as NOT_STARTED
-from ai_rocm.processes import Command, last_lines
+from ai_rocm.processes import NOT_STARTED, Command, last_lines
 from ai_rocm.reports import MARK
 
 # Windows does not let Ctrl+C interrupt a wait.

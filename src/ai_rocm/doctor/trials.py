@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ai_rocm.children import NOT_STARTED, Child, calling, ending
+from ai_rocm.children import Child, calling, ending
 from ai_rocm.doctor.device.check_runner import OPENING
 from ai_rocm.log import log
-from ai_rocm.processes import Command
+from ai_rocm.processes import NOT_STARTED, Command
 from ai_rocm.progress import Progress
 
 _PATIENCE = 30.0

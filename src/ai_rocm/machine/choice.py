@@ -140,12 +140,7 @@ def _reason(card: Gpu, backend: str, rocm: str | None, platform: str) -> str:
 
 
 def _existing(offer: Offer) -> list[str]:
-    import textwrap  # Only a refusal needs it.
-
-    listed = (
-        f"ROCm {version}: {' '.join(targets)}" for version, targets in offer.releases.items() if targets
-    )
-    return [line for text in listed for line in textwrap.wrap(text, 76, subsequent_indent="  ")]
+    return [f"ROCm {version}: {' '.join(targets)}" for version, targets in offer.releases.items() if targets]
 
 
 def _meant(typed: str, built: Sequence[str]) -> str | None:

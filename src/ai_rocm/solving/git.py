@@ -11,7 +11,6 @@ from pathlib import Path
 
 from ai_rocm.files import remove_tree
 from ai_rocm.processes import Completed, run
-from ai_rocm.solving.git_addresses import public_address as public_address
 from ai_rocm.solving.git_addresses import unfetched
 from ai_rocm.store.sources import Sources
 

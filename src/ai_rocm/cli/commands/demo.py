@@ -81,7 +81,8 @@ def _require_transformers(prefix: Path) -> None:
 
 
 def _events(prefix: Path, request: dict[str, Any], *, bars: bool) -> Iterator[dict[str, Any]]:
-    from ai_rocm.children import NOT_STARTED, Child, calling
+    from ai_rocm.children import Child, calling
+    from ai_rocm.processes import NOT_STARTED
 
     env = {"TRANSFORMERS_VERBOSITY": "error", **environment_for(prefix)}
     if not bars:

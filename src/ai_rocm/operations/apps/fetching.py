@@ -22,6 +22,7 @@ from ai_rocm.operations.apps.code import Coming
 from ai_rocm.operations.apps.lookup import AppWords, find_installed, usable_apps
 from ai_rocm.progress import Progress
 from ai_rocm.solving import git
+from ai_rocm.solving.git_addresses import public_address
 from ai_rocm.solving.scratch import scratch_folder
 
 
@@ -73,7 +74,7 @@ def download_for(words: AppWords, into: Path | None, revision: str) -> Download 
 
 
 def _same(address: str) -> str:
-    return git.public_address(_cleaned(address)).lower().removesuffix(".git")
+    return public_address(_cleaned(address)).lower().removesuffix(".git")
 
 
 def _is_there(download: Download, hint: str) -> bool:
@@ -100,7 +101,7 @@ def _get(download: Download, target: Path, progress: Progress) -> None:
     where = (
         f"into {target}" if target == download.folder else f"for a look (it would go into {download.folder})"
     )
-    progress.step(f"Fetching {git.public_address(download.address)} {where}")
+    progress.step(f"Fetching {public_address(download.address)} {where}")
     with checkout.arriving(target) as staged:
         git.check_out(download.address, download.revision, staged)
 
@@ -130,7 +131,7 @@ def extension_downloads(source: AppSource, addresses: Sequence[str]) -> list[Dow
     folder = source.checkout / source.app.extensions
     if wrong := [typed for typed in addresses if not is_address(typed.strip().strip('"'))]:
         hint = f"It begins with https://. One that you have already goes into {folder}."
-        raise BadInput(f"{git.public_address(wrong[0])} is not a git address", hint=hint)
+        raise BadInput(f"{public_address(wrong[0])} is not a git address", hint=hint)
     return [Download(address, folder / _folder_name(address)) for address in map(_cleaned, addresses)]
 
 

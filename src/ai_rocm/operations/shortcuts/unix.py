@@ -6,7 +6,6 @@ import contextlib
 import os
 import re
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
@@ -60,10 +59,7 @@ def take_from_path(edit: PathEdit) -> None:
         if edit.created and not kept:
             file.unlink()
         elif kept != lines:
-            staged = file.with_name(f"{file.name}.ai-rocm.tmp")
-            write_atomic(staged, b"".join(kept), durable=True)
-            shutil.copymode(file, staged)
-            staged.replace(file)
+            write_atomic(file, b"".join(kept), durable=True)
 
 
 def entry_path(title: str) -> Path:
