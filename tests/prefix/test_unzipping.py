@@ -2,7 +2,6 @@
 
 import io
 import random
-import threading
 import zipfile
 import zlib
 
@@ -11,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ai_rocm.prefix import unzipping
+from ai_rocm.store.turns import Turns
 
 CONTENTS = {
     "empty": b"",
@@ -39,7 +39,7 @@ def packed(contents, method=zipfile.ZIP_DEFLATED):
 
 def unpacked(data, folder):
     (folder / "a.whl").write_bytes(data)
-    unzipping.unzip(folder / "a.whl", folder / "out", threading.Semaphore(2))
+    unzipping.unzip(folder / "a.whl", folder / "out", Turns(2))
     files = (path for path in (folder / "out").rglob("*") if path.is_file())
     return {path.relative_to(folder / "out").as_posix(): path.read_bytes() for path in files}
 

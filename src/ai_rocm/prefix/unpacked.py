@@ -5,19 +5,24 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import struct
 import threading
-import time
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ai_rocm.errors import AiRocmError
 from ai_rocm.files import long_path, patiently, remove_tree
 from ai_rocm.locks.model import Package
+from ai_rocm.prefix import bytecode
 from ai_rocm.prefix.rattler_calls import complete
 from ai_rocm.prefix.unzipping import unzip
 from ai_rocm.store.archives import BROKEN_ARCHIVE
 from ai_rocm.store.cache import FOLDER_LENGTH
+from ai_rocm.store.turns import Turns
+
+if TYPE_CHECKING:
+    from rattler import Client
 
 _LARGE = 20_000_000
 
@@ -33,29 +38,11 @@ def _file_states(folder: str) -> Iterator[str]:
                 yield f"{entry.name} {state.st_size} {state.st_mtime_ns} {state.st_mode}"
 
 
-def _revive_bytecode(folder: str) -> None:
-    """Give each source the date that its shipped bytecode expects.
-
-    Packing changes the sources' dates, so Python would compile all of torch again in every environment.
-    """
-    now = time.time()
-    for parent, _, names in os.walk(folder):
-        for name in names if os.path.basename(parent) == "__pycache__" else ():
-            source = os.path.join(os.path.dirname(parent), f"{name.partition('.')[0]}.py")
-            with (
-                contextlib.suppress(OSError, struct.error),
-                open(os.path.join(parent, name), "rb", 0) as file,
-            ):
-                checked_by_hash, date, size = struct.unpack("<4xIII", file.read(16))
-                if not checked_by_hash and date < now and size == os.lstat(source).st_size:
-                    os.utime(source, (date, date))
-
-
 class Unpacked:
     def __init__(self, folder: Path) -> None:
         self.conda_folder = folder / "conda"  # py-rattler's package cache
         self._wheel_folder = folder / "wheels"
-        self._cores = threading.Semaphore(os.cpu_count() or 2)
+        self._cores = Turns(os.cpu_count() or 2)
         self._walking = threading.Lock()  # Threads that all call stat mostly wait for each other.
 
     def path(self, package: Package) -> Path:
@@ -81,16 +68,27 @@ class Unpacked:
     def evict(self, package: Package) -> None:
         self._stamp_path(package).unlink(missing_ok=True)
 
-    def _extract_conda(self, package: Package, archive: Path) -> None:
+    @cached_property
+    def _client(self) -> Client:
+        """Each new one loads the system's certificates, even to read a local file."""
         from rattler import Client
+
+        return Client()
+
+    def _extract_wheel(self, package: Package, archive: Path) -> None:
+        unzip(archive, self.path(package), self._cores)
+        if bytecode.is_worth_compiling(package):
+            bytecode.compile_first_import(package, long_path(self.path(package)))
+
+    def _extract_conda(self, package: Package, archive: Path) -> None:
         from rattler.package_streaming import download_and_extract
 
         folder = self.path(package)
         # The largest archives decide when the install ends, so they never queue behind small ones.
-        with contextlib.nullcontext() if (package.size or 0) > _LARGE else self._cores:
+        with contextlib.nullcontext() if (package.size or 0) > _LARGE else self._cores.one_for(package.size):
             # The plain `extract` keeps Python's lock, and so would stop every download.
-            complete(lambda: download_and_extract(Client(), archive.as_uri(), folder))
-        _revive_bytecode(long_path(folder))
+            complete(lambda: download_and_extract(self._client, archive.as_uri(), folder))
+        bytecode.revive_shipped(long_path(folder))
         # py-rattler's own mark of a whole package: a revision in 8 bytes, then the archive's hash.
         Path(f"{folder}.lock").write_bytes((1).to_bytes(8, "big") + bytes.fromhex(package.sha256 or ""))
 
@@ -103,7 +101,7 @@ class Unpacked:
             if package.manager == "conda":
                 self._extract_conda(package, archive)
             else:
-                unzip(archive, folder, self._cores)
+                self._extract_wheel(package, archive)
         except BROKEN_ARCHIVE as error:
             remove_tree(folder)
             raise AiRocmError(

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import struct
-import threading
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from ai_rocm.files import create_file, long_path
+from ai_rocm.store import page_cache
 from ai_rocm.store.threads import Stop, for_each
+from ai_rocm.store.turns import Turns
 
 if TYPE_CHECKING:
     import zlib
@@ -80,20 +81,22 @@ def _batches(members: dict[str, zipfile.ZipInfo]) -> Iterator[Batch]:
     yield batch
 
 
-def unzip(path: Path, folder: Path, cores: threading.Semaphore) -> None:
+def unzip(path: Path, folder: Path, cores: Turns) -> None:
     """`cores` is shared by all archives that are unpacked at once."""
     with zipfile.ZipFile(path) as wheel:
-        root, stop = long_path(folder), Stop()
+        root, stop, size = long_path(folder), Stop(), path.stat().st_size
         members = {_target(root, member): member for member in wheel.infolist() if not member.is_dir()}
         for parent in sorted(set(map(os.path.dirname, members))):
             os.makedirs(parent, exist_ok=True)
 
         def extract(batch: Batch) -> None:
-            with cores, path.open("rb", buffering=0) as archive:
+            with cores.one_for(size), path.open("rb", buffering=0) as archive:
                 for target, member in batch:
                     with create_file(target, executable=bool((member.external_attr >> 16) & 0o111)) as file:
                         for block in _blocks(wheel, archive, member):
                             stop.check()
                             file.write(block)
+                    if member.compress_size > _BLOCK:
+                        page_cache.release(archive, member.header_offset, member.compress_size)
 
         for_each(list(_batches(members)), extract, os.cpu_count() or 2, stop)

@@ -4,7 +4,7 @@ files/HASH/FILENAME   verified files
 seals/KEY.json        the hash that an address gave at its first download
 partial/KEY.*         downloads under way, and their locks
 users/*.lock          one for each run that is using the cache
-unpacked/             what rattler and uv have extracted
+unpacked/             each package's files, from which environments are linked
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from ai_rocm.locks.origin import SEALED
 from ai_rocm.redact import strip_credentials
 
 FORMAT = 1
-# Enough to tell files apart, and short for Windows. The whole hash is checked at each use.
+# Enough to tell files apart, and short for Windows. The whole hash is checked whenever a file is read.
 FOLDER_LENGTH = 20
 # Our threads pass the gate one by one, or each would take the others for another run.
 _GATE_QUEUE = threading.Lock()

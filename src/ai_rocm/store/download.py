@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -14,15 +15,17 @@ from ai_rocm.log import log
 from ai_rocm.progress import Progress
 from ai_rocm.store import partial
 from ai_rocm.store.cache import Digest
-from ai_rocm.store.connections import Connections
 from ai_rocm.store.network import Transient, Unavailable, explained, get, retrying
 from ai_rocm.store.threads import Stop, start
+from ai_rocm.store.turns import Turns
 
 if TYPE_CHECKING:
     from requests import Response, Session
 
 _STREAMS = 12  # for one file
-_CHUNK = 256 * 1024
+# A read waits for all its bytes, and a cut loses them. Only a fast connection gets the large size.
+_SMALL_CHUNK, _LARGE_CHUNK = 256 * 1024, 1024 * 1024
+_FAST = 5_000_000  # bytes a second
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 
 
@@ -37,7 +40,7 @@ class Download:
         url: str,
         filename: str,
         expected_size: int | None,
-        connections: Connections,
+        connections: Turns,
         progress: Progress,
         stop: Stop,
     ) -> None:
@@ -197,10 +200,13 @@ class Download:
 
     def _copy(self, response: Response, offset: int, end: int | None) -> None:
         self._answers += 1
+        first, began = offset, time.monotonic()
         while end is None or offset < end:
             self._stop.check()
             room = partial.PIECE - offset % partial.PIECE
-            data = response.raw.read(min(_CHUNK, room, room if end is None else end - offset))
+            is_fast = offset - first > _FAST * (time.monotonic() - began)
+            chunk = _LARGE_CHUNK if is_fast else _SMALL_CHUNK
+            data = response.raw.read(min(chunk, room, room if end is None else end - offset))
             if not data:
                 if end is None:
                     return

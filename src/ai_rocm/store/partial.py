@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from ai_rocm.files import MIB, patiently
+from ai_rocm.store import page_cache
 from ai_rocm.store.cache import Digest
 from ai_rocm.store.threads import Stopped
 
@@ -97,6 +98,8 @@ class Partial:
                         raise OSError(f"{self.path} was shortened by another program")
                     self._hasher.update(data)
                     self._hashed += len(data)
+                    if self._hashed % PIECE == 0:
+                        page_cache.release(self._reader, self._hashed - PIECE, PIECE)
             finally:
                 self._hashing.release()
 

@@ -11,14 +11,16 @@ from ai_rocm.log import log
 from ai_rocm.progress import Progress
 from ai_rocm.store import refusals
 from ai_rocm.store.cache import Digest, copy_stream
-from ai_rocm.store.connections import Connections
 from ai_rocm.store.download import Download
 from ai_rocm.store.index import list_files
 from ai_rocm.store.network import Unavailable, local_path
 from ai_rocm.store.sources import Sources
 from ai_rocm.store.threads import Stop
+from ai_rocm.store.turns import Turns
 
 _ALTERNATIVES_SHOWN = 5
+
+_CONNECTIONS = 16  # for all downloads of a run
 
 
 class Remote:
@@ -29,7 +31,7 @@ class Remote:
     ) -> None:
         self._sources, self._companions, self._progress, self._stop = sources, companions, progress, stop
         self._session = sources.session
-        self._connections = Connections()
+        self._connections = Turns(_CONNECTIONS)
 
     def from_address(
         self, url: str, package: Package, staged: Path, check: Callable[[Digest], object]
