@@ -15,6 +15,7 @@ from pathlib import Path
 from toolbox import dev_cache
 
 from ai_rocm.environment.model import is_interrupted
+from ai_rocm.files import MIB
 from ai_rocm.locks import catalog
 from ai_rocm.locks.model import Lock, Package, write_lock
 from ai_rocm.processes import uv_path
@@ -40,6 +41,13 @@ class _Shelf:
         url = self.server.url
         return [package._replace(source="url", url=f"{url}/{package.filename}") for package, _ in files]
 
+    def _read_ahead(self) -> None:
+        """A real server has a disk of its own. Ours would take turns with the contender at this one."""
+        for stored in self.files:
+            with stored.path.open("rb", buffering=0) as file:
+                while file.read(MIB):
+                    pass
+
     def lock_of(self, packages: Sequence[Package]) -> Path:
         path = self.bench.new("locks") / "lock.json"
         write_lock(path, Lock("linux-64", "cuda", tuple(packages)))
@@ -54,6 +62,7 @@ class _Shelf:
         commands = [self.install(self.lock_of(self.served(self.files)), prefix)]
         if tensor:
             commands.append(first_tensor(prefix))
+        self._read_ahead()
         seconds = self.bench.seconds(*commands)
         self.bench.discard(prefix, self.bench.home / "cache")
         return seconds
@@ -76,6 +85,7 @@ class _Shelf:
             "-r",
             listing,
         ]
+        self._read_ahead()
         seconds = self.bench.seconds(create, install, first_tensor(venv), UV_CACHE_DIR=cache)
         self.bench.discard(venv, cache)
         return seconds

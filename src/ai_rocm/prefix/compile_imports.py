@@ -1,7 +1,6 @@
 """A script: `compile_imports.py FOLDER MODULE` compiles what importing MODULE would load from FOLDER.
 
-It runs none of that code. It follows only the imports that start a line, which are sure to happen,
-and Python compiles the few others when it needs them.
+It runs none of that code, and only guesses which imports happen. Python compiles what it misses.
 """
 
 from __future__ import annotations
@@ -15,7 +14,9 @@ import sys
 from collections.abc import Iterator
 from importlib.util import resolve_name
 
-_IMPORT = re.compile(rb"^(?:from [\w.]+ )?import (?:\([^)]*\)|.*)", re.MULTILINE)
+# Unindented blocks that are likely to run, unlike those of a function or for a type checker.
+_BLOCK = re.compile(rb"\n(?:try|else|if (?![\w.]*TYPE_CHECKING|__name__).*):.*(?:\s*\n .*)*")
+_IMPORT = re.compile(rb"\n((?:from [\w.]+ )?import (?:\([^)]*\)|.*))")
 
 
 def _source_of(folder: str, module: str) -> str | None:
@@ -26,8 +27,9 @@ def _source_of(folder: str, module: str) -> str | None:
 def _imported_by(source: str, package: str) -> Iterator[str]:
     """Names that may be modules. Parsing the whole file would cost as much as compiling it."""
     with open(source, "rb") as file:
-        statements = _IMPORT.findall(file.read())
-    for statement in statements:
+        text = b"\n" + file.read()
+    unindented = b"".join(_BLOCK.findall(text)).replace(b"\n    ", b"\n")
+    for statement in _IMPORT.findall(text + unindented):
         with contextlib.suppress(SyntaxError, ValueError, ImportError):
             node = ast.parse(statement).body[0]
             if isinstance(node, ast.Import):
