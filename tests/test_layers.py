@@ -125,7 +125,7 @@ import ai_rocm.settings.hook, ai_rocm.start.dispatch, ai_rocm.start.update, ai_r
 
 
 def test_the_managers_door_starts_with_no_file_of_the_standard_library():
-    built_in = {"os", "sys", "marshal", "ai_rocm"}
+    built_in = {"gc", "os", "sys", "marshal", "ai_rocm"}
     for module in (module for module in TREES if module.startswith("manager_door.")):
         at_the_top = (name for node in TREES[module].body for name in imported_by(module, node))
         assert {name.partition(".")[0] for name in at_the_top} <= built_in, module

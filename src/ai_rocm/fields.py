@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from ai_rocm.errors import BadInput
 
 _COUNT = re.compile(r"[0-9]{1,16}")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
+# Much quicker than re's own cache.
+_compiled = lru_cache(maxsize=64)(re.compile)
 
 
-def _folded(key: object) -> str:
+@lru_cache(maxsize=256, typed=True)  # A lock repeats a few keys thousands of times.
+def _folded(key: Hashable) -> str:
     return str(key).strip().lower().replace("-", "_")
 
 
@@ -80,7 +84,7 @@ class Fields:
     def optional_match(self, key: str, pattern: str | re.Pattern[str], wanted: str) -> str | None:
         """`wanted` puts the pattern in words, as in "64 hex digits"."""
         value = self.optional_text(key, wanted)
-        if value is not None and not re.fullmatch(pattern, value):
+        if value is not None and not _compiled(pattern).fullmatch(value):
             raise self.wrong(key, wanted)
         return value
 

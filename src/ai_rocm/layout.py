@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-WINDOWS = os.name == "nt"
+from ai_rocm import bare_layout
+
+WINDOWS = bare_layout.WINDOWS
 PYTHON_VERSION = "3.12"
 PLATFORMS = ("win-64", "linux-64", "linux-aarch64", "osx-arm64")
 BACKENDS = ("rocm", "directml", "cuda", "cpu")
-PACKAGE_DIR = Path(__file__).parent
-MANAGERS_FOLDER = "managers"
-MANAGER_FOLDER = "manager"  # release 0.1.0 keeps its own there
+PACKAGE_DIR = Path(bare_layout.PACKAGE_DIR)
 CONDA_FOLDER = "conda"
 APP_MODELS_FILE = "app-models.yaml"  # tells an app of the shared folder
 APP_MOVES_FILE = "app-moves.json"  # there while an app's code has yet to follow its packages
@@ -36,35 +35,19 @@ STATE_FILES = (
 )
 
 
-def running_in_manager() -> bool:
-    """Whether this is the Python that bootstrap.py installed for us."""
-    return Path(sys.prefix).parent.name == MANAGERS_FOLDER and Path(sys.prefix).name.startswith("tools-")
-
-
 def folder_named_by(variable: str, variables: Mapping[str, str] = os.environ) -> Path | None:
-    """Without the quotes and spaces that cmd leaves in a value."""
-    typed = variables.get(variable, "").strip().strip('"')
-    return Path(os.path.abspath(os.path.expanduser(typed))) if typed else None
+    folder = bare_layout.typed_folder(variables.get(variable, ""))
+    return Path(folder) if folder else None
 
 
 def home() -> Path:
     """The folder for our cache and tools."""
-    if chosen := folder_named_by("AI_ROCM_HOME"):
-        return chosen
-    if running_in_manager():
-        return Path(sys.prefix).parents[1]
-    default = Path.home() / ".ai-rocm"
-    return short_home() if WINDOWS and not _is_plain(str(default)) else default
-
-
-def _is_plain(path: str) -> bool:
-    """ROCm fails on spaces, other alphabets and long paths, and conda's scripts on signs such as & and $."""
-    return len(path) <= 50 and path.isascii() and all(sign.isalnum() or sign in ":\\._-~@" for sign in path)
+    return Path(bare_layout.home())
 
 
 def short_home() -> Path:
     """On Windows, a place that suits ROCm whatever the user is called."""
-    return Path(os.environ.get("SYSTEMDRIVE", "C:") + "\\ai-rocm")
+    return Path(bare_layout.short_home())
 
 
 def trash(prefix: Path | None = None) -> Path:
@@ -72,10 +55,9 @@ def trash(prefix: Path | None = None) -> Path:
     return (prefix or home()) / ".trash"
 
 
-def shipped(name: str, package: Path = PACKAGE_DIR) -> Path:
+def shipped(name: str) -> Path:
     """A file or folder from the top of a checkout, such as `envs`. An installed package has it inside."""
-    packaged = package / "_data"
-    return (packaged if packaged.is_dir() else package.parent.parent) / name
+    return Path(bare_layout.shipped(name))
 
 
 def python_in(prefix: Path) -> Path:

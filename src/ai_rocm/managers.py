@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from ai_rocm import manager_door
-from ai_rocm.layout import MANAGERS_FOLDER, home, python_in, running_in_manager
+from ai_rocm import bare_layout, manager_door
+from ai_rocm.layout import python_in
 
 # Without the working directory, where a stray file could shadow one of our imports.
 _AS_A_PACKAGE = (
@@ -25,7 +25,7 @@ class WayIn(NamedTuple):
 
 
 def managers_folder() -> Path:
-    return home() / MANAGERS_FOLDER
+    return Path(bare_layout.managers_folder())
 
 
 def current_manager() -> WayIn | None:
@@ -37,7 +37,7 @@ def current_manager() -> WayIn | None:
 
 def way_in() -> WayIn:
     """To the ai-rocm that is running, or to its successors."""
-    if running_in_manager():
+    if bare_layout.running_in_manager():
         return WayIn(Path(sys.executable))
     # Installed as a package, we may be in the user's own site-packages, which -I would hide.
     return WayIn(Path(sys.executable), ("-E",), _AS_A_PACKAGE)

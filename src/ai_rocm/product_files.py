@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections.abc import Mapping
-from pathlib import Path
 
-from ai_rocm.layout import PACKAGE_DIR, shipped
+from ai_rocm.bare_layout import PACKAGE_DIR, shipped
 
 _DATA = ("activate.d", "bootstrap.cmd", "bootstrap.py", "bootstrap.sh", "deactivate.d", "envs")
 
@@ -23,21 +21,21 @@ def _walk(path: str, name: str, into: dict[str, str]) -> None:
                 into[name + entry.name] = entry.path
 
 
-def product_files(with_data: bool, package: Path = PACKAGE_DIR) -> dict[str, str]:
+def product_files(with_data: bool, package: str = PACKAGE_DIR) -> dict[str, str]:
     """From each file's name inside the installed package to where it is now."""
     files: dict[str, str] = {}
-    _walk(str(package), "", files)
+    _walk(package, "", files)
     if not with_data:
         return files
     for name in _DATA:
-        if (path := shipped(name, package)).is_dir():
-            _walk(str(path), f"_data/{name}/", files)
-        elif path.is_file():
-            files[f"_data/{name}"] = str(path)
+        if os.path.isdir(path := shipped(name, package)):
+            _walk(path, f"_data/{name}/", files)
+        elif os.path.isfile(path):
+            files[f"_data/{name}"] = path
     return files
 
 
-def stamp_of(states: Mapping[str, os.stat_result]) -> str:
+def stamp_of(states: dict[str, os.stat_result]) -> str:
     """Changes when any file does. Made from sizes and dates, since every start needs it."""
     listing = "".join(
         f"{name} {it.st_size} {it.st_mtime_ns}\n" for name, it in sorted(states.items())

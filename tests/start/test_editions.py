@@ -36,9 +36,9 @@ def test_a_pointer_of_format_1_is_followed_while_its_copy_is_whole(tmp_path):
 
 
 def test_an_edit_makes_a_new_edition_and_only_one_to_the_tools_makes_new_tools(tmp_path):
-    package = copy_checkout(tmp_path) / "src" / "ai_rocm"
+    package = str(copy_checkout(tmp_path) / "src" / "ai_rocm")
     first = Edition.of(package)
-    os.utime(package / "errors.py", ns=(1, 1))
+    os.utime(f"{package}/errors.py", ns=(1, 1))
     second = Edition.of(package)
     (tmp_path / "envs" / "locks" / "win-64" / "tools.json").write_text("{}")
     third = Edition.of(package)

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ai_rocm.bare_layout import MANAGER_FOLDER
 from ai_rocm.environment.receipt import Receipt, write_receipt
 from ai_rocm.environment.registry import remember
-from ai_rocm.layout import MANAGER_FOLDER, home, lock_in, previous_lock_in, state_dir
+from ai_rocm.layout import home, lock_in, previous_lock_in, state_dir
 from ai_rocm.locks.model import Lock, read_lock, write_lock
 from ai_rocm.managers import managers_folder
 from ai_rocm.progress import Progress

@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ai_rocm import log
+from ai_rocm.bare_layout import running_in_manager
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.parser import answer_at_once, parse
 from ai_rocm.errors import AiRocmError, BadInput
-from ai_rocm.layout import running_in_manager
 from ai_rocm.operations.recover import interrupted_environments, recover
 from ai_rocm.redact import mask
 from ai_rocm.version import __version__

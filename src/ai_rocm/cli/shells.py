@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import sys
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Shell(NamedTuple):
     program: str
 
 
+@cache
 def running_shell() -> str | None:
     """The program of the shell that started us. None after a double click."""
     try:

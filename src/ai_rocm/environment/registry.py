@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ai_rocm.bare_layout import MANAGER_FOLDER, MANAGERS_FOLDER
 from ai_rocm.environment.receipt import receipt_path
 from ai_rocm.errors import BadInput
 from ai_rocm.files import write_atomic
-from ai_rocm.layout import CONDA_FOLDER, MANAGER_FOLDER, MANAGERS_FOLDER, home
+from ai_rocm.layout import CONDA_FOLDER, home
 
 DEFAULT_NAME = "ai-rocm"
 

@@ -1,5 +1,6 @@
 """Starting ai-rocm in the manager's Python. Here this package stands alone, so its imports are relative."""
 
+import gc
 import os
 import sys
 
@@ -35,6 +36,8 @@ def start(name: str, mended: bool) -> None:
                 del sys.modules[module]
             sys.exit(run_instead([*command_for(copy, mended=True), *sys.argv[1:]]))
 
+    # Imports make many objects and no garbage. Looking for some, now and at exit, is a tenth of a short run.
+    gc.set_threshold(100_000)
     try:
         import site
 
@@ -47,6 +50,7 @@ def start(name: str, mended: bool) -> None:
     except Exception as error:
         try_again_if_damaged()
         sys.exit(_failure(f"{type(error).__name__}: {error}"))
+    gc.freeze()
     sys.exit(status)
 
 

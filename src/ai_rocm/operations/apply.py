@@ -17,10 +17,10 @@ from ai_rocm.prefix import own_files
 from ai_rocm.prefix.changes import Changes
 from ai_rocm.prefix.contents import Contents
 from ai_rocm.progress import SILENT, Progress
-from ai_rocm.store.store import Store
 
 if TYPE_CHECKING:
     from ai_rocm.doctor.report import Report
+    from ai_rocm.store.store import Store
 
 
 class StalePlan(AiRocmError):

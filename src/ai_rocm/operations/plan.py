@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ai_rocm.environment.installed import Key
 from ai_rocm.environment.model import Environment
@@ -23,7 +23,9 @@ from ai_rocm.prefix.conda_tools import own_conda_root
 from ai_rocm.prefix.contents import Contents, read_contents, recovered_contents, with_seals
 from ai_rocm.progress import SILENT, Progress
 from ai_rocm.solving.libraries import warnings_for
-from ai_rocm.store.store import Store
+
+if TYPE_CHECKING:
+    from ai_rocm.store.store import Store
 
 
 class Plan(NamedTuple):
@@ -85,6 +87,8 @@ class Plan(NamedTuple):
 
 
 def _store(request: Request, options: Options) -> Store:
+    from ai_rocm.store.store import Store  # A run with nothing to do never comes here.
+
     store = Store(offline=options.offline, find_links=options.find_links, bundle=request.bundle)
     for address in request.logins:
         store.sources.learn_login(address)
@@ -152,18 +156,19 @@ def _elsewhere(request: Request, options: Options) -> Plan:
     return Plan(request, options, lock, None, None, changes, warnings=tuple(request.selection.notices))
 
 
+def _with_downloads(draft: Plan) -> Plan:
+    files = draft.lock._replace(packages=draft.changes.fresh).files if draft.changes.fresh else ()
+    store = draft.store()
+    unhashed = tuple(package for package in files if store.cache.with_seal(package).sha256 is None)
+    conda_files = draft.own_conda.files if draft.own_conda else ()
+    needed = {package.filename: package for package in (*conda_files, *files)}
+    return draft._replace(downloads=tuple(store.missing(needed.values())), unhashed=unhashed)
+
+
 def plan(request: Request, options: Options, progress: Progress = SILENT) -> Plan:
     is_for_here = request.lock.platform == current_platform()
     draft = _here(request, options, progress) if is_for_here else _elsewhere(request, options)
     if options.require_hashes:
         require_hashes(draft.lock)
-    files = draft.lock._replace(packages=draft.changes.fresh).files if draft.changes.fresh else ()
-    store = draft.store()
-    unhashed = tuple(package for package in files if store.cache.with_seal(package).sha256 is None)
-    needed = {
-        package.filename: package for package in (*(draft.own_conda.files if draft.own_conda else ()), *files)
-    }
-    warnings = (*draft.warnings, *warnings_for(draft.lock))
-    return draft._replace(
-        downloads=tuple(store.missing(needed.values())), unhashed=unhashed, warnings=warnings
-    )
+    draft = draft._replace(warnings=(*draft.warnings, *warnings_for(draft.lock)))
+    return _with_downloads(draft) if draft.changes.fresh or draft.own_conda else draft

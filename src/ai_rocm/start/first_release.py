@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ai_rocm.layout import MANAGER_FOLDER, home, site_packages_in
+from ai_rocm.bare_layout import MANAGER_FOLDER
+from ai_rocm.layout import home, site_packages_in
 from ai_rocm.managers import WayIn
 
 # Its bootstrap.py starts that Python in other ways, and so goes on running its own code.

@@ -10,18 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ai_rocm.layout import home
 from ai_rocm.managers import managers_folder
+from ai_rocm.start.readiness import UNFINISHED, leftovers
 
 
 def unfinished() -> Path:
     """A new name. While a folder has such a one, the last update did not end, and the next start does it."""
-    return managers_folder() / f"unfinished-{os.urandom(4).hex()}"
-
-
-def leftovers() -> list[Path]:
-    """Also those of the first release, which worked in the home itself."""
-    return [*managers_folder().glob("unfinished-*"), *home().glob("seed-" + "[0-9a-f]" * 8)]
+    return managers_folder() / f"{UNFINISHED}{os.urandom(4).hex()}"
 
 
 def _took(file: IO[bytes]) -> bool:
@@ -64,4 +59,4 @@ def scratch_folder() -> Iterator[Path]:
     finally:
         for leftover in leftovers():
             with suppress(OSError, AiRocmError):
-                remove_tree(leftover)
+                remove_tree(Path(leftover))

@@ -14,7 +14,7 @@ from ai_rocm.cli.main import guarded
 from ai_rocm.cli.output import Output
 from ai_rocm.cli.parser import answer_at_once
 from ai_rocm.files import long_path, patiently
-from ai_rocm.layout import PACKAGE_DIR, home, python_in
+from ai_rocm.layout import PACKAGE_DIR, home
 from ai_rocm.manager_door import spare
 from ai_rocm.managers import managers_folder
 from ai_rocm.processes import run_checked
@@ -66,7 +66,7 @@ class _Update:
             folders.append(str(self._origin / "files"))
         wheels = seed.gather(envs, scratch / "wheels", options.bundle, folders, offline=options.offline)
         seed.unpack_wheels(wheels, scratch / "site")
-        places = {"home": str(home()), "tools": str(edition.tools)}
+        places = {"home": str(home()), "tools": edition.tools}
         request = {**vars(options), **places, "find_links": [*folders, str(scratch / "wheels")]}
         path = json.dumps([str(staged), str(scratch / "site")])
         command = [sys.executable, "-I", "-S", "-B", "-c", _BUILD_TOOLS, path, json.dumps(request)]
@@ -75,14 +75,14 @@ class _Update:
     def _add(self, edition: Edition, scratch: Path) -> int:
         staged = scratch / "copy"
         self._stage(edition, staged)
-        if spare.Mending(str(edition.tools)).lost and (status := self._build_tools(edition, staged, scratch)):
+        if spare.Mending(edition.tools).lost and (status := self._build_tools(edition, staged, scratch)):
             return status
-        if spare.Mending(str(edition.copy)).lost:
-            if edition.copy.exists():
-                patiently(lambda: edition.copy.rename(unfinished()))
+        if spare.Mending(edition.copy).lost:
+            if os.path.exists(edition.copy):
+                patiently(lambda: os.rename(edition.copy, unfinished()))
             patiently(lambda: staged.rename(edition.copy))
         if not edition.is_older_than(manager_door.read_pointer(str(managers_folder()))):
-            python = python_in(edition.tools)
+            python = manager_door.python_of(edition.tools)
             run_checked(
                 [python, "-I", "-c", _TAKE_OVER, edition.copy, edition.name, edition.pointer],
                 "Starting the new ai-rocm",
@@ -97,16 +97,16 @@ class _Update:
             package = PACKAGE_DIR
             if self._origin.is_file():
                 package = seed.unpack_product(self._origin, scratch / "zip") / "src" / "ai_rocm"
-            return self._add(Edition.of(package), scratch)
+            return self._add(Edition.of(str(package)), scratch)
 
 
-def prepare(origin: Path, arguments: list[str], *, is_bundle: bool) -> Edition | int:
+def prepare(origin: str, arguments: list[str], *, is_bundle: bool) -> Edition | int:
     """The edition, once it is ready to start; else the status to exit with."""
     if answer_at_once(arguments):
         return 0
     ours = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    options = _source_options(ours, str(origin) if is_bundle else None)
+    options = _source_options(ours, origin if is_bundle else None)
     options.output = [flag for flag in ("--json", "--events") if flag in ours]
     out = Output.for_arguments(options.output, verbosity=-options.quiet, plain=True)
-    update = _Update(origin, options, out)
+    update = _Update(Path(origin), options, out)
     return guarded(update.run, out) or update.edition or 0
