@@ -124,6 +124,13 @@ import ai_rocm.settings.hook, ai_rocm.start.dispatch, ai_rocm.start.update, ai_r
     run(sys.executable, "-I", "-S", "-c", code).ok()
 
 
+def test_bootstrap_reaches_the_manager_without_the_slow_imports():
+    code = f"import sys; sys.path[0] = {str(PACKAGE_DIR.parent)!r}; import ai_rocm.start.dispatch"
+    loaded = run(sys.executable, "-E", "-S", "-c", f"{code}; print(*sys.modules)").ok().stdout.split()
+    assert "ai_rocm.start.readiness" in loaded
+    assert not {"pathlib", "re", "typing", "collections"} & set(loaded)
+
+
 def test_the_managers_door_starts_with_no_file_of_the_standard_library():
     built_in = {"gc", "os", "sys", "marshal", "ai_rocm"}
     for module in (module for module in TREES if module.startswith("manager_door.")):

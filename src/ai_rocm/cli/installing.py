@@ -123,7 +123,7 @@ def conclude(
     with_steps: bool = True,
 ) -> int:
     """The closing lines, and the exit status. `last_step` is a command of ours that uses the environment."""
-    document = {**result.to_json(), **(more_json or {})}
+    document = {**result.to_json(), **(more_json or {})} if args.json else {}
     if result.outcome is None:
         if args.json:
             out.json(document)

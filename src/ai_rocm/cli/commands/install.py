@@ -6,7 +6,6 @@ import argparse
 
 from ai_rocm.cli import in_project
 from ai_rocm.cli.installing import add_install_options, carry_out, conclude
-from ai_rocm.cli.interrupting import interrupt_at_end_of_input
 from ai_rocm.cli.options import add_choice_options, add_environment_options, filled, overrides_from, user_path
 from ai_rocm.cli.output import Output
 from ai_rocm.operations.given_lock import bundle_around_us
@@ -49,6 +48,8 @@ def _request(args: argparse.Namespace) -> Request:
 
 def run(args: argparse.Namespace, out: Output) -> int:
     if args.end_with_input:
+        from ai_rocm.cli.interrupting import interrupt_at_end_of_input
+
         interrupt_at_end_of_input()
     if root := in_project.project_meant(args):
         return in_project.install(root, args, out)
