@@ -45,8 +45,8 @@ def test_a_download_has_a_bar_and_ctrl_c_leaves_a_clean_screen(shelf, prefix, sy
     with FileServer({f"/{newer.filename}": path}, budget=3_000_000, stall=True) as server:
         served = newer._replace(source="url", url=f"{server.url}/{newer.filename}")
         with on_a_terminal(served) as terminal:
-            terminal.wait_for("2.9/6.0 MB")
-            assert re.search(r"large-2\.0\S* +━+", terminal.screen)
+            terminal.wait_for("━ 2.")  # The last read is still waiting for its bytes.
+            assert re.search(r"large-2\.0\S* +━.* 2\.\d/6\.0 MB", terminal.screen)
             terminal.press_ctrl_c()
             assert terminal.finish() == 130
         assert terminal.screen.endswith("Interrupted. Run the same command again to carry on.")
