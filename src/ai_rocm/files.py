@@ -135,10 +135,10 @@ def write_atomic(
     staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with staged.open("xb") as file:
-            if private:
-                staged.chmod(0o600)
-            elif durable and not WINDOWS and path.exists():
-                with contextlib.suppress(PermissionError):  # Some disks have no permissions.
+            with contextlib.suppress(PermissionError):  # Some disks have no permissions.
+                if private:
+                    staged.chmod(0o600)
+                elif durable and not WINDOWS and path.exists():
                     staged.chmod(stat.S_IMODE(path.stat().st_mode))
             file.write(content.encode() if isinstance(content, str) else content)
             if durable:

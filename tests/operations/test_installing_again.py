@@ -108,3 +108,26 @@ def test_an_ambiguous_or_empty_name_picks_nothing(cli, installed, tmp_path):
     for name, complaint in (("env", "several environments"), ("", "empty")):
         refused = cli("remove", "--name", name, "--yes")
         assert (refused.status, complaint in refused.stderr) == (2, True)
+
+
+@pytest.fixture
+def in_a_project_with_no_environment(tmp_path, monkeypatch):
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study" / "pyproject.toml").write_text("[tool.ai-rocm]\n")
+    monkeypatch.chdir(tmp_path / "study")
+
+
+@pytest.mark.usefixtures("in_a_project_with_no_environment")
+def test_remove_in_a_project_never_falls_on_the_usual_environment(cli, installed):
+    installed(KEEP_LOCK, prefix := home() / "ai-rocm")
+    refused = cli("remove", "--yes")
+    assert (refused.status, "has no environment" in refused.stderr) == (2, True)
+    assert lock_in(prefix).is_file()
+
+
+@pytest.mark.usefixtures("in_a_project_with_no_environment")
+def test_in_a_project_a_hint_names_even_the_usual_environment(installed):
+    installed(KEEP_LOCK, home() / "ai-rocm")
+    commands = CommandLines()
+    commands.name = "ai-rocm"
+    assert commands.typed("ai-rocm repair").endswith(" repair --name ai-rocm")

@@ -6,9 +6,12 @@ import sys
 
 import pytest
 
+from ai_rocm.environment.model import Environment
 from ai_rocm.locks.model import Package
 from ai_rocm.prefix import compile_imports
+from ai_rocm.prefix.damage import damaged_packages
 from ai_rocm.prefix.unpacked import Unpacked
+from ai_rocm.prefix.wheel_layer import link_wheel
 from support.wheels import wheel
 
 OUR_TAG = f"cp3{sys.version_info.minor}-abi3-any"
@@ -91,3 +94,18 @@ def test_the_compiler_writes_nothing_once_nobody_waits_for_it(tmp_path):
     assert compiled(tmp_path) == {}
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
     assert len(compiled(tmp_path)) == 1
+
+
+def test_repair_finds_bytecode_that_breaks_the_import_and_no_other(tmp_path):
+    environment = Environment(tmp_path / "env", "3.12")
+    package = Package("pip", "torch", "1.0", "torch.whl", "url")
+    link_wheel(package, unpacked(tmp_path, FILES), environment, environment.python)
+    gone, foreign, broken, *_ = sorted(environment.site.rglob("*.pyc"))
+    gone.unlink()
+    foreign.write_bytes(bytes(100))
+    import_torch(environment.site)
+    assert damaged_packages(environment.prefix) == {}
+    broken.write_bytes(broken.read_bytes()[:16] + bytes(100))
+    with pytest.raises(subprocess.CalledProcessError):
+        import_torch(environment.site)
+    assert damaged_packages(environment.prefix) == {("pip", "torch"): [broken]}

@@ -85,13 +85,17 @@ class CommandLines:
         from ai_rocm.cli.shells import quote
         from ai_rocm.environment.receipt import receipt_path
         from ai_rocm.environment.registry import DEFAULT_NAME
+        from ai_rocm.projects.location import find_project
 
+        # In a project's folder, a command that names none means the project's.
+        may_go_unnamed = find_project() is None
         prefix = _found(self.name, self.prefix)
         if prefix is None:
-            return None if self.name == DEFAULT_NAME else f"--name {quote(str(self.name), self._shell)}"
+            is_usual = may_go_unnamed and self.name == DEFAULT_NAME
+            return None if is_usual else f"--name {quote(str(self.name), self._shell)}"
         # `install` would refuse someone else's environment: it is offered as a way to get one of ours.
         foreign = prefix.exists() and not receipt_path(prefix).exists()
-        if prefix == _found() or (foreign and arguments.startswith("install")):
+        if (may_go_unnamed and prefix == _found()) or (foreign and arguments.startswith("install")):
             return None
         if prefix == _found(prefix.name):
             return f"--name {quote(prefix.name, self._shell)}"

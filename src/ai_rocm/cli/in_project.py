@@ -52,13 +52,21 @@ def announce(root: Path, out: Output) -> None:
     out.status(f"This is the project at {root}.")
 
 
-def aim_at_project(args: argparse.Namespace, out: Output) -> None:
-    """Where the options name no environment, name that of the project here, if it has one."""
+def aim_at_project(args: argparse.Namespace, out: Output, *, or_another: bool = True) -> None:
+    """Where the options name no environment, name that of the project here, if it has one.
+
+    What cannot be undone must not fall on the usual environment instead, and so refuses `or_another`.
+    """
     root = None if args.name or args.prefix else find_project()
     if root and find_environment(environment_name(root)):
         announce(root, out)
         args.name = environment_name(root)
         out.commands.about(args)
+    elif root and not or_another:
+        raise BadInput(
+            f"The project at {root} has no environment",
+            hint="To mean another one, name it with --name.",
+        )
 
 
 def locked(root: Path, how: Relocking, out: Output) -> LockedProject:

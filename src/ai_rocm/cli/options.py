@@ -67,7 +67,10 @@ def add_switch(parser: argparse.ArgumentParser, text: str) -> None:
 def add_environment_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("Which environment").add_mutually_exclusive_group()
     group.add_argument(
-        "-n", "--name", type=filled, help=f"by name (default: the active one, else {DEFAULT_NAME})"
+        "-n",
+        "--name",
+        type=filled,
+        help=f"by name (default: this project's, the active one, or {DEFAULT_NAME})",
     )
     group.add_argument("-p", "--prefix", type=user_path, metavar="DIR", help="by folder")
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import marshal
 import os
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
 from ai_rocm.environment.installed import (
@@ -19,11 +21,29 @@ from ai_rocm.environment.installed import (
 from ai_rocm.files import MIB, long_path
 
 # `rocm-sdk init` deletes this archive once it has unpacked it.
-_TRANSIENT = (".pyc", "_devel.tar", "_devel.tar.xz")
+_TRANSIENT = ("_devel.tar", "_devel.tar.xz")
 _BATCH = 64
+_BYTECODE_HEADER = 16
+
+
+def _is_harmless_bytecode(path: str) -> bool:
+    """Python replaces what is missing, stale or foreign, but fails on a broken body under a good header."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            content = file.read()
+    except OSError:
+        return True
+    try:
+        if content.startswith(MAGIC_NUMBER) and len(content) >= _BYTECODE_HEADER:
+            marshal.loads(content[_BYTECODE_HEADER:])
+    except Exception:  # Damaged data raises nearly anything.
+        return False
+    return True
 
 
 def _is_sound(path: str, allowed: set[str | None]) -> bool:
+    if path.endswith(".pyc"):
+        return _is_harmless_bytecode(path)
     if None in allowed:
         return os.path.lexists(path)
     digest = hashlib.sha256()
@@ -62,7 +82,7 @@ def _inventory(prefix: Path) -> dict[Key, list[ListedFile]]:
 
 
 def damaged_packages(prefix: Path) -> dict[Key, list[Path]]:
-    """Every installed package that has missing or changed files, with those files. Bytecode is ignored."""
+    """Every installed package that has missing or changed files, with those files."""
     inventory = _inventory(prefix)
     # Packages may share a path. The last one installed wins, so each one's content is right.
     allowed: dict[tuple[str, str], set[str | None]] = {}

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, out: Output) -> int:
-    aim_at_project(args, out)
+    aim_at_project(args, out, or_another=False)
     prefix = required_environment(args)
     removal = plan_removal(prefix)
     question = f"Delete {prefix}, with its settings and any packages that you added?"

@@ -171,7 +171,11 @@ def _glibc(app: App, request: AppRequest) -> str:
 
 
 def _given(lock: Lock, request: AppRequest, reason: str) -> Selection:
-    return selection_for_lock(lock, described_machine(request.overrides.machine_file), reason)
+    selection = selection_for_lock(lock, described_machine(request.overrides.machine_file), reason)
+    # Here and not on the screen, since programs read these too.
+    plain, for_an_app = "ai-rocm install --redetect", "ai-rocm app install PATH --redetect"
+    notices = [each._replace(message=each.message.replace(plain, for_an_app)) for each in selection.notices]
+    return selection._replace(notices=notices)
 
 
 def _from_bundle(located: LocatedApp, request: AppRequest) -> LockedApp | None:
