@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 
@@ -45,8 +46,6 @@ def refuse_hookless(prefix: PurePath | str) -> None:
 
 def check_disk(needs: Mapping[Path, int]) -> None:
     """`needs` gives the bytes that will go under each folder, which need not exist yet."""
-    import shutil  # Slow to import, and a run with nothing to do never comes here.
-
     disks: dict[int, tuple[Path, dict[Path, int]]] = {}
     for folder, size in needs.items():
         absolute = Path(os.path.abspath(folder))
