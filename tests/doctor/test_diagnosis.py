@@ -13,7 +13,7 @@ from ai_rocm.doctor.transcript import Transcript
 from ai_rocm.operations.examine import causes_in
 from support.paths import CHECKOUT
 from support.patients import put
-from support.reports import causes_named, faults_in_log, machine_with, reports, verdict
+from support.reports import faults_in_log, machine_with
 
 CRASH = "Windows fatal exception: access violation"
 NO_DEVICE = "error 100: no ROCm-capable device is detected"
@@ -38,30 +38,6 @@ UserWarning: pkg_resources is deprecated as an API.
 100%|##########| 20/20 [00:05<00:00,  3.91it/s]
 Prompt executed in 9.41 seconds
 """
-
-
-@pytest.mark.parametrize("report", reports("studied"), ids=lambda report: report["source"].split("/", 4)[4])
-def test_a_studied_report_gets_its_cause_alone_unless_it_is_a_known_miss(report):
-    assert verdict(report) == report.get("missed", "right"), causes_named(report)
-
-
-def test_the_first_held_out_reports_fare_no_worse_than_when_they_were_measured():
-    assert sum(verdict(report) == "right" for report in reports("held-out-1")) >= 11
-
-
-@pytest.mark.parametrize(
-    ("name", "right", "wrong"),
-    [("held-out-2", 4, 3), ("held-out-3", 3, 0), ("held-out-4", 17, 0), ("held-out-5", 20, 3)],
-)
-def test_held_out_reports_fare_no_worse_than_when_they_were_measured(name, right, wrong):
-    verdicts = [verdict(report) for report in reports(name)]
-    assert verdicts.count("right") >= right
-    assert verdicts.count("wrong") <= wrong
-
-
-@pytest.mark.parametrize("name", ["studied", "held-out-2", "held-out-3", "held-out-4", "held-out-5"])
-def test_users_healthy_logs_raise_no_alarm(name):
-    assert [code for report in reports(name, "healthy") for code in causes_named(report)] == []
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,12 @@ from support.wine import SOURCE, Wine
 
 pytestmark = [pytest.mark.wine, pytest.mark.xdist_group("windows alone")]
 # Minutes under Wine, for rules and data that are the same on every system.
-SAME_EVERYWHERE = ("solving/test_mender.py", "doctor/test_diagnosis.py", "locks/test_shipped_locks.py")
+SAME_EVERYWHERE = (
+    "solving/test_mender.py",
+    "doctor/test_diagnosis.py",
+    "doctor/test_users_reports.py",
+    "locks/test_shipped_locks.py",
+)
 
 
 def requirements():
