@@ -188,7 +188,8 @@ def is_link(path: str | Path) -> bool:
 def create_file(path: str, *, executable: bool) -> BinaryIO:
     """Its mode follows the user's umask, as a later chmod would not."""
     mode = 0o777 if executable else 0o666
-    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, mode))
+    # With a buffer's size given, Python does not ask whether the file is a terminal.
+    return open(path, "wb", buffering=8192, opener=lambda name, flags: os.open(name, flags, mode))
 
 
 def link_or_copy(source: str, target: str) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import random
+import struct
 import zipfile
 
 import pytest
@@ -9,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ai_rocm.prefix import unzipping
-from ai_rocm.store.turns import Turns
 
 CONTENTS = {
     "empty": b"",
@@ -38,7 +38,7 @@ def packed(contents, method=zipfile.ZIP_DEFLATED):
 
 def unpacked(data, folder):
     (folder / "a.whl").write_bytes(data)
-    unzipping.unzip(folder / "a.whl", folder / "out", Turns(2))
+    unzipping.Unzipper().unzip(folder / "a.whl", folder / "out", urgency=0)
     files = (path for path in (folder / "out").rglob("*") if path.is_file())
     return {path.relative_to(folder / "out").as_posix(): path.read_bytes() for path in files}
 
@@ -64,3 +64,16 @@ def test_a_damaged_member_is_refused_or_right(tmp_path_factory, place, flip):
 def test_no_member_lands_outside(tmp_path, name):
     with pytest.raises(zipfile.BadZipFile, match="outside"):
         unpacked(packed({name: b"x"}), tmp_path)
+
+
+def test_many_small_files_beside_large_ones_all_come_out(tmp_path):
+    contents = {f"p/{number % 7}/{number}.py": b"%d" % number for number in range(2 * unzipping._BATCH + 1)}
+    contents |= {f"lib{number}.so": bytes([number]) * 1_100_000 for number in range(5)}
+    assert unpacked(packed(contents), tmp_path) == contents
+
+
+def test_a_member_that_claims_more_room_than_it_fills_is_refused(tmp_path):
+    data = bytearray(packed({"text.py": b"short"}))
+    struct.pack_into("<I", data, data.index(b"PK\x01\x02") + 24, 50_000_000)
+    with pytest.raises(zipfile.BadZipFile, match=r"text\.py in it has another size"):
+        unpacked(data, tmp_path)

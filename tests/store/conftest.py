@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from ai_rocm.store import network, partial
+from ai_rocm.store import download, network, partial
 from support.file_server import FileServer
 
 
@@ -21,7 +21,10 @@ def loopback_only(monkeypatch):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
+    """And no connection is fast enough to stay alone, as on most users' lines."""
     monkeypatch.setattr(partial, "PIECE", 20_000)
+    monkeypatch.setattr(download, "_AMPLE", float("inf"))
+    monkeypatch.setattr(download, "_LEEWAY", -1.0)
 
 
 @pytest.fixture

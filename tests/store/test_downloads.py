@@ -2,11 +2,12 @@ import errno
 import itertools
 import random
 import threading
+import time
 
 import pytest
 
 from ai_rocm.errors import AiRocmError
-from ai_rocm.store import network, partial
+from ai_rocm.store import download, network, partial
 from ai_rocm.store.store import Store
 from ai_rocm.store.threads import Stop
 from support.file_server import FileServer
@@ -38,6 +39,53 @@ def test_a_large_file_comes_in_several_ranges_at_once_and_each_byte_once(server,
     assert fetch(served(server, BIG, hashed=hashed)) == BIG.data
     assert server.peak >= 8
     assert server.sent == BIG.size
+
+
+def let_it_stay_alone(monkeypatch, seconds=1000.0):
+    monkeypatch.setattr(download, "_LEEWAY", seconds)
+    monkeypatch.setattr(download, "_MOST_LEEWAY", seconds)
+
+
+def test_a_connection_that_keeps_up_stays_alone_and_takes_the_pieces_in_order(server, monkeypatch):
+    let_it_stay_alone(monkeypatch)
+    assert fetch(served(server, BIG)) == BIG.data
+    starts = [int(request.range.removeprefix("bytes=").partition("-")[0]) for request in server.requests]
+    assert starts == list(range(0, BIG.size, partial.PIECE))
+    assert server.connections == 1
+
+
+def test_others_join_a_connection_that_slows_down_halfway(server, monkeypatch):
+    let_it_stay_alone(monkeypatch, 0.3)
+    together, numbers = threading.Barrier(4, timeout=20), itertools.count()
+
+    def slow_down(request):
+        if (number := next(numbers)) == 5:
+            time.sleep(0.4)
+        elif 6 <= number < 10:
+            together.wait()
+
+    server.before = slow_down
+    assert fetch(served(server, BIG)) == BIG.data
+    assert server.peak >= 4 and not together.broken
+    assert server.sent == BIG.size
+
+
+def test_bulky_wheels_come_a_few_at_a_time_and_hold_up_no_small_one(server, monkeypatch):
+    monkeypatch.setattr("ai_rocm.store.urgency._BULKY", 50_000)
+    monkeypatch.setattr("ai_rocm.store.store._BULKY_AT_ONCE", 1)
+    bulky = [served(server, noisy_wheel(f"big{number}", 60_000 + 1000 * number)) for number in range(3)]
+    small, small_is_here, seen = served(server, noisy_wheel()), threading.Event(), []
+
+    def unpack(stored):
+        if stored.package.name == small.name:
+            small_is_here.set()
+        else:
+            assert small_is_here.wait(20)
+            begun = {request.path for request in server.requests if "big" in request.path}
+            seen.append((stored.package.name, len(begun)))
+
+    Store().fetch([*bulky, small], on_ready=unpack)
+    assert seen == [("big2", 1), ("big1", 2), ("big0", 3)]
 
 
 def test_many_small_files_share_a_few_connections(server):
@@ -214,7 +262,10 @@ def test_a_full_disk_is_not_taken_for_a_network_fault_and_loses_nothing(server, 
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_any_mix_of_faults_gives_the_right_bytes(server, monkeypatch, seed):
+@pytest.mark.parametrize("alone", [False, True])
+def test_any_mix_of_faults_gives_the_right_bytes(server, monkeypatch, seed, alone):
+    if alone:
+        let_it_stay_alone(monkeypatch)
     monkeypatch.setattr(network, "PAUSES", (0,) * 30)
     chance = random.Random(seed)
 

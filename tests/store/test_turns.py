@@ -5,7 +5,7 @@ from ai_rocm.store.threads import start
 from ai_rocm.store.turns import Turns
 
 
-def test_a_free_place_goes_to_the_largest_and_first_of_all_to_an_unknown_size():
+def test_a_free_place_goes_to_the_highest_rank():
     turns, served, threads = Turns(1), [], []
 
     def wait(size):
@@ -13,14 +13,14 @@ def test_a_free_place_goes_to_the_largest_and_first_of_all_to_an_unknown_size():
             served.append(size)
 
     with turns.one_for(1):
-        for size in (5, None, 70, 5, 900):
+        for size in (5, 70, 5, 900):
             threads.append(start(lambda size=size: wait(size)))
         while len(turns._waiting) + len(served) < len(threads):
             time.sleep(0.001)
         assert served == []
     for thread in threads:
         thread.join(10)
-    assert served == [None, 900, 70, 5, 5]
+    assert served == [900, 70, 5, 5]
 
 
 def test_a_failure_gives_its_place_back():

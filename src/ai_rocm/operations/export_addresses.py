@@ -46,7 +46,7 @@ def addresses(packages: list[Package], sources: Sources) -> dict[str, str]:
     def look_up(package: Package) -> None:
         urls[package.filename] = sources.public_url(package)
 
-    for_each(packages, look_up, _LOOKUPS_AT_ONCE, Stop())
+    for_each([(packages, _LOOKUPS_AT_ONCE)], look_up, Stop())
     return urls
 
 

@@ -15,10 +15,11 @@ from ai_rocm.files import long_path, patiently, remove_tree
 from ai_rocm.locks.model import Package
 from ai_rocm.prefix import bytecode
 from ai_rocm.prefix.rattler_calls import complete
-from ai_rocm.prefix.unzipping import unzip
+from ai_rocm.prefix.unzipping import Unzipper
 from ai_rocm.store.archives import BROKEN_ARCHIVE
 from ai_rocm.store.cache import FOLDER_LENGTH
 from ai_rocm.store.turns import Turns
+from ai_rocm.store.urgency import urgency
 
 if TYPE_CHECKING:
     from rattler import Client
@@ -42,6 +43,7 @@ class Unpacked:
         self.conda_folder = folder / "conda"  # py-rattler's package cache
         self._wheel_folder = folder / "wheels"
         self._cores = Turns(os.cpu_count() or 2)
+        self._unzipper = Unzipper()
         self._walking = threading.Lock()  # Threads that all call stat mostly wait for each other.
         self._client: Client | None = None
         self._making_client = threading.Lock()
@@ -78,7 +80,7 @@ class Unpacked:
             return self._client
 
     def _extract_wheel(self, package: Package, archive: Path) -> None:
-        unzip(archive, self.path(package), self._cores)
+        self._unzipper.unzip(archive, self.path(package), urgency(package))
         if bytecode.is_worth_compiling(package):
             bytecode.compile_first_import(package, long_path(self.path(package)))
 
@@ -87,7 +89,8 @@ class Unpacked:
 
         folder = self.path(package)
         # The largest archives decide when the install ends, so they never queue behind small ones.
-        with contextlib.nullcontext() if (package.size or 0) > _LARGE else self._cores.one_for(package.size):
+        size = package.size or 0
+        with contextlib.nullcontext() if size > _LARGE else self._cores.one_for(size):
             # The plain `extract` keeps Python's lock, and so would stop every download.
             complete(lambda: download_and_extract(self._shared_client(), archive.as_uri(), folder))
         bytecode.revive_shipped(long_path(folder))

@@ -7,10 +7,12 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
-from ai_rocm.files import create_file, long_path
+from ai_rocm.files import MIB, create_file, long_path
 from ai_rocm.store import page_cache
 from ai_rocm.store.threads import Stop, for_each
 from ai_rocm.store.turns import Turns
@@ -24,11 +26,9 @@ except ImportError:  # Its wheel fits one Python, so the first run's borrowed Py
 
 # Larger blocks leave the processor's cache, and are each mapped anew by the allocator.
 _BLOCK = 256 * 1024
-_BATCH_BYTES = 4_000_000
+_BATCH = 200  # small files
 # Of a member's local header, only the lengths of its name and of its extra field count.
 _LOCAL_HEADER = struct.Struct("<26xHH")
-
-Batch = list[tuple[str, zipfile.ZipInfo]]
 
 
 def _target(folder: str, member: zipfile.ZipInfo) -> str:
@@ -70,34 +70,72 @@ def _blocks(wheel: zipfile.ZipFile, archive: IO[bytes], member: zipfile.ZipInfo)
         raise zipfile.BadZipFile(f"{member.filename} in it is damaged: {error}") from None
 
 
-def _batches(members: dict[str, zipfile.ZipInfo]) -> Iterator[Batch]:
-    """The largest files first, each alone. Small ones go together, as threads slow each other on those."""
-    batch: Batch = []
-    size = 0
-    for target, member in sorted(members.items(), key=lambda item: item[1].file_size, reverse=True):
-        batch.append((target, member))
-        if (size := size + member.file_size) >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    yield batch
+class _Wheel:
+    """Unpacks the members of one archive, on any number of threads."""
+
+    def __init__(self, path: Path, listing: zipfile.ZipFile, folder: Path) -> None:
+        self._path, self._listing = path, listing
+        root = long_path(folder)
+        self.members = {_target(root, member): member for member in listing.infolist() if not member.is_dir()}
+        self.stop = Stop()
+
+    def _create(self, target: str) -> IO[bytes]:
+        return create_file(target, executable=bool((self.members[target].external_attr >> 16) & 0o111))
+
+    def _fill(self, file: IO[bytes], archive: IO[bytes], member: zipfile.ZipInfo) -> None:
+        written = 0
+        for block in _blocks(self._listing, archive, member):
+            self.stop.check()
+            written += file.write(block)
+        if written != member.file_size:
+            raise zipfile.BadZipFile(f"{member.filename} in it has another size than it says")
+
+    def extract_large(self, target: str, turn: AbstractContextManager[None]) -> None:
+        """The hints may wait for the disk, so they stay outside the turn."""
+        member = self.members[target]
+        with self._path.open("rb", buffering=0) as archive, self._create(target) as file:
+            page_cache.reserve(file, member.file_size)
+            with turn:
+                self._fill(file, archive, member)
+            page_cache.release(archive, member.header_offset, member.compress_size)
+
+    def extract_small(self, targets: list[str], turn: AbstractContextManager[None]) -> None:
+        with turn, self._path.open("rb", buffering=_BLOCK // 4) as archive:
+            for target in targets:
+                with self._create(target) as file:
+                    self._fill(file, archive, self.members[target])
 
 
-def unzip(path: Path, folder: Path, cores: Turns) -> None:
-    """`cores` is shared by all archives that are unpacked at once."""
-    with zipfile.ZipFile(path) as wheel:
-        root, stop, size = long_path(folder), Stop(), path.stat().st_size
-        members = {_target(root, member): member for member in wheel.infolist() if not member.is_dir()}
-        for parent in sorted(set(map(os.path.dirname, members))):
-            os.makedirs(parent, exist_ok=True)
+class Unzipper:
+    """Shares the cores among all wheels that are unpacked at once.
 
-        def extract(batch: Batch) -> None:
-            with cores.one_for(size), path.open("rb", buffering=0) as archive:
-                for target, member in batch:
-                    with create_file(target, executable=bool((member.external_attr >> 16) & 0o111)) as file:
-                        for block in _blocks(wheel, archive, member):
-                            stop.check()
-                            file.write(block)
-                    if member.compress_size > _BLOCK:
-                        page_cache.release(archive, member.header_offset, member.compress_size)
+    Large files keep a core busy without Python's lock, and small ones mostly hold that lock or wait for the
+    disk. So each kind has its own threads, and the two run side by side.
+    """
 
-        for_each(list(_batches(members)), extract, os.cpu_count() or 2, stop)
+    def __init__(self) -> None:
+        cores = os.cpu_count() or 2
+        self._for_large, self._for_small = cores, max(1, cores // 2)
+        self._large_turns, self._small_turns = Turns(self._for_large), Turns(self._for_small)
+
+    def unzip(self, path: Path, folder: Path, urgency: int) -> None:
+        with zipfile.ZipFile(path) as listing:
+            wheel = _Wheel(path, listing, folder)
+            sizes = {target: member.file_size for target, member in wheel.members.items()}
+            for parent in sorted(set(map(os.path.dirname, sizes))):
+                os.makedirs(parent, exist_ok=True)
+            large = sorted((target for target in sizes if sizes[target] > MIB), key=sizes.__getitem__)
+            small = [target for target in sizes if sizes[target] <= MIB]
+            large_jobs = [
+                partial(wheel.extract_large, target, self._large_turns.one_for(urgency))
+                for target in reversed(large)
+            ]
+            small_jobs = [
+                partial(wheel.extract_small, small[at : at + _BATCH], self._small_turns.one_for(urgency))
+                for at in range(0, len(small), _BATCH)
+            ]
+            # One thread more than turns, to get the next file ready.
+            lanes = [(large_jobs, self._for_large + 1), (small_jobs, self._for_small)]
+            for_each(lanes, lambda job: job(), wheel.stop)
+        with path.open("rb") as archive:
+            page_cache.release(archive, 0, path.stat().st_size)

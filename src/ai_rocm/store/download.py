@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ai_rocm.errors import AiRocmError
+from ai_rocm.locks.model import Package
 from ai_rocm.log import log
 from ai_rocm.progress import Progress
 from ai_rocm.store import partial
@@ -18,6 +19,7 @@ from ai_rocm.store.cache import Digest
 from ai_rocm.store.network import Transient, Unavailable, explained, get, retrying
 from ai_rocm.store.threads import Stop, start
 from ai_rocm.store.turns import Turns
+from ai_rocm.store.urgency import urgency
 
 if TYPE_CHECKING:
     from requests import Response, Session
@@ -26,6 +28,10 @@ _STREAMS = 12  # for one file
 # A read waits for all its bytes, and a cut loses them. Only a fast connection gets the large size.
 _SMALL_CHUNK, _LARGE_CHUNK = 256 * 1024, 1024 * 1024
 _FAST = 5_000_000  # bytes a second
+# A connection this fast stays alone: with more, pieces come out of order, which costs more than it gains.
+_AMPLE = 150_000_000  # bytes a second
+_LEEWAY = 0.1  # seconds that it may fall behind at its start
+_MOST_LEEWAY = 1.0  # and that it can earn by being ahead
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 
 
@@ -38,17 +44,22 @@ class Download:
         self,
         session: Session,
         url: str,
-        filename: str,
-        expected_size: int | None,
+        package: Package,
         connections: Turns,
         progress: Progress,
         stop: Stop,
     ) -> None:
-        self._session, self._url, self._filename, self._expected = session, url, filename, expected_size
+        self._session, self._url, self._urgency = session, url, urgency(package)
+        self._filename, self._expected = package.filename, package.size
         self._connections, self._progress, self._stop = connections, progress, stop
         self._answers = 0  # that the file is made of
         self._restarts = 0
+        self._leeway = _LEEWAY
+        # Of the present round:
         self._failures: list[Exception] = []
+        self._waiting: deque[int] = deque()  # pieces
+        self._helpers: list[threading.Thread] = []
+        self._recruiting = threading.Lock()
 
     def into(self, path: Path, check: Callable[[Digest], object]) -> Digest:
         """Leaves the whole file at `path` once `check` has passed it. What `check` refuses is deleted."""
@@ -89,33 +100,33 @@ class Download:
             self._progress.transfer_started(self._filename, self._expected)
 
     def _round(self) -> None:
-        """One connection asks first. If it gets a range, others join it until each is done or refused."""
+        """One connection asks first. If it gets a range and is slow, others join it until done or refused."""
         if self._file.complete:
             return
         if self._file.size is None or not self._ranged:
             self._restart()
-        self._failures = []
-        first = self._file.unfinished()[0]
-        waiting: deque[int] = deque()
-        helpers: list[threading.Thread] = []
-
-        def recruit() -> None:
-            waiting.extend(self._file.unfinished()[1:])
-            for _ in range(min(_STREAMS - 1, len(waiting))):
-                helpers.append(start(lambda: self._stream(waiting)))
-
-        arrived = self._file.arrived
+        self._failures, self._waiting, self._helpers = [], deque(), []
+        first, arrived = self._file.unfinished()[0], self._file.arrived
         try:
-            self._request(first, recruit)
+            self._request(first, is_first=True)
         except Exception as error:
             self._failures.append(error)
-        if helpers:
-            waiting.appendleft(first)
+        if self._waiting or self._helpers:
+            self._waiting.appendleft(first)
             if not self._failures or self._file.arrived > arrived:
-                self._stream(waiting)
-            for helper in helpers:
+                self._stream()
+            for helper in self._helpers:
                 helper.join()
         self._conclude()
+
+    def _note_wait(self, began: float, brought: int) -> None:
+        """Only the time spent waiting for the server counts, since more connections shorten nothing else."""
+        with self._recruiting:
+            if self._helpers:
+                return
+            self._leeway = min(self._leeway + brought / _AMPLE - (time.monotonic() - began), _MOST_LEEWAY)
+            if self._leeway <= 0:
+                self._helpers = [start(self._stream) for _ in range(min(_STREAMS - 1, len(self._waiting)))]
 
     def _conclude(self) -> None:
         self._stop.check()
@@ -130,11 +141,11 @@ class Download:
         if not self._file.complete:
             raise self._failures[-1] if self._failures else Transient(self._url, "the answer ended early")
 
-    def _stream(self, waiting: deque[int]) -> None:
+    def _stream(self) -> None:
         """Takes pieces until a request brings nothing: a server that allows few connections keeps those."""
         while all(type(error) in (Transient, Unavailable) for error in self._failures):
             try:
-                piece = waiting.popleft()
+                piece = self._waiting.popleft()
             except IndexError:
                 return
             while gap := self._file.gap(piece):
@@ -143,18 +154,19 @@ class Download:
                 except Exception as error:
                     if type(error) is not Transient or self._file.gap(piece) == gap:
                         self._failures.append(error)
-                        waiting.appendleft(piece)
+                        self._waiting.appendleft(piece)
                         return
 
-    def _request(self, piece: int, recruit: Callable[[], None] | None = None) -> None:
-        """Only a round's first request has `recruit`; it is alone, and so may start the file afresh."""
+    def _request(self, piece: int, *, is_first: bool = False) -> None:
+        """A round's first request is alone, and so may start the file afresh."""
         file, gap = self._file, self._file.gap(piece)
         headers = {"Accept-Encoding": "identity"}
         small = gap.start == 0 and (file.size or self._expected or partial.PIECE + 1) <= partial.PIECE
         if self._ranged and not small:
             headers["Range"] = f"bytes={gap.start}-{gap.stop - 1}"
-        with self._connections.one_for(file.size or self._expected):
+        with self._connections.one_for(self._urgency):
             self._stop.check()
+            asked = time.monotonic()
             try:
                 response = get(self._session, self._url, headers)
             except Unavailable as error:
@@ -165,10 +177,11 @@ class Download:
                 validator = response.headers.get("ETag") or response.headers.get("Last-Modified") or ""
                 if response.status_code == 206:
                     end = self._accept_range(response, gap, validator)
-                    if recruit:
-                        recruit()
+                    if is_first:
+                        self._waiting.extend(file.unfinished()[1:])
+                    self._note_wait(asked, 0)
                     self._copy(response, gap.start, end)
-                elif recruit:
+                elif is_first:
                     self._take_whole(response, validator)
                 else:
                     raise Transient(self._url, "the server stopped serving ranges")
@@ -181,6 +194,8 @@ class Download:
             raise _Inconsistent(self._url, "the server sent another range than the one asked for")
         if file.size is None:
             file.size, file.validator = int(match[3]), validator
+            if file.size == self._expected:  # A server's word alone must not fill the disk.
+                file.reserve(file.size)
             self._progress.transfer_started(self._filename, file.size)
         elif (file.size, file.validator) != (int(match[3]), validator):
             raise _Inconsistent(self._url, "the file on the server keeps changing")
@@ -206,7 +221,9 @@ class Download:
             room = partial.PIECE - offset % partial.PIECE
             is_fast = offset - first > _FAST * (time.monotonic() - began)
             chunk = _LARGE_CHUNK if is_fast else _SMALL_CHUNK
+            asked = time.monotonic()
             data = response.raw.read(min(chunk, room, room if end is None else end - offset))
+            self._note_wait(asked, len(data))
             if not data:
                 if end is None:
                     return

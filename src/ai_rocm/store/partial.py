@@ -67,8 +67,29 @@ class Partial:
     def unfinished(self) -> list[int]:
         return [piece for piece in range(-(-(self.size or 1) // PIECE)) if self.gap(piece)]
 
+    def reserve(self, size: int) -> None:
+        with self._turn:
+            if size > PIECE and not self._file.closed:
+                page_cache.reserve(self._file, size)
+
     def write(self, offset: int, data: bytes) -> None:
         """`data` continues one piece, and does not reach into the next."""
+        self._store(offset, data)
+        # What comes in order need not be read back.
+        if self._hashing.acquire(blocking=False):
+            try:
+                if offset == self._hashed and not self._reader.closed:
+                    self._hash(data)
+            finally:
+                self._hashing.release()
+
+    def _hash(self, data: bytes) -> None:
+        self._hasher.update(data)
+        self._hashed += len(data)
+        if self._hashed % PIECE == 0:
+            page_cache.write_out(self._reader, self._hashed - PIECE, PIECE)
+
+    def _store(self, offset: int, data: bytes) -> None:
         with self._turn:
             if self._file.closed:
                 raise Stopped
@@ -96,10 +117,7 @@ class Partial:
                     self._reader.seek(self._hashed)
                     if not (data := self._reader.read(min(ready, MIB))):
                         raise OSError(f"{self.path} was shortened by another program")
-                    self._hasher.update(data)
-                    self._hashed += len(data)
-                    if self._hashed % PIECE == 0:
-                        page_cache.release(self._reader, self._hashed - PIECE, PIECE)
+                    self._hash(data)
             finally:
                 self._hashing.release()
 

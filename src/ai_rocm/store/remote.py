@@ -38,8 +38,7 @@ class Remote:
     ) -> Digest:
         url = self._sources.learn_login(url)
         if (path := local_path(url)) is None:
-            name, size = package.filename, package.size
-            download = Download(self._session, url, name, size, self._connections, self._progress, self._stop)
+            download = Download(self._session, url, package, self._connections, self._progress, self._stop)
             return download.into(staged, check)
         if not path.is_file():
             raise Unavailable(url, "there is no such file", "Check the mirror's folder.", 404)

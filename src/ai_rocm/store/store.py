@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from ai_rocm.store import refusals
 from ai_rocm.store.cache import Cache, Digest, copy_stream, digest_stream, locked
 from ai_rocm.store.local_files import LocalFiles
 from ai_rocm.store.threads import Stop, for_each
+from ai_rocm.store.urgency import is_bulky, urgency
 
 if TYPE_CHECKING:
     from ai_rocm.store.bundle import Bundle
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from ai_rocm.store.sources import Sources
 
 _FILES_AT_ONCE = 12
+# With more, a fast line runs gigabytes ahead of the unpacking, and those wait in memory.
+_BULKY_AT_ONCE = 2 + (os.cpu_count() or 2)
 
 
 class Stored(NamedTuple):
@@ -111,13 +115,6 @@ def seal(lock: Lock, fetched: Mapping[str, Stored]) -> Lock:
     return lock.with_each(sealed)
 
 
-def _urgency(package: Package) -> tuple[bool, float]:
-    """conda packages are linked before any wheel, and the largest files take the longest to unpack."""
-    # AMD's unrecorded files are mostly large.
-    size = package.size or (float("inf") if package.source == "amd" else 0)
-    return package.manager == "conda", size
-
-
 class _Fetch:
     def __init__(
         self,
@@ -139,8 +136,10 @@ class _Fetch:
             if stored := self._fetched.get(package.filename):
                 then(stored)
 
-        ordered = sorted(self._packages, key=_urgency, reverse=True)
-        for_each(ordered, self._one, _FILES_AT_ONCE, self._stop, hand_over)
+        ordered = sorted(self._packages, key=urgency, reverse=True)
+        bulky = [package for package in ordered if is_bulky(package)]
+        others = [package for package in ordered if not is_bulky(package)]
+        for_each([(others, _FILES_AT_ONCE), (bulky, _BULKY_AT_ONCE)], self._one, self._stop, hand_over)
         if absent := [package for package in self._packages if package.filename not in self._fetched]:
             raise refusals.not_cached(absent)
         return {package.filename: self._fetched[package.filename] for package in self._packages}

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -43,20 +44,19 @@ def _next(queue: SimpleQueue[T]) -> T:
 
 
 def for_each(
-    items: Sequence[T],
+    lanes: Sequence[tuple[Sequence[T], int]],
     work: Callable[[T], object],
-    workers: int,
     stop: Stop,
     then: Callable[[T], object] = lambda _: None,
 ) -> None:
-    """Begins the items in order. The first failure sets `stop` and is raised here.
+    """A lane is some items, begun in order, and the number of threads for them. All lanes run at once.
 
+    The first failure sets `stop` and is raised here.
     `then` gets each finished item on the caller's thread, where Ctrl-C can end it.
     """
-    waiting = deque(items)
     outcomes: SimpleQueue[tuple[T, BaseException | None]] = SimpleQueue()
 
-    def drain() -> None:
+    def drain(waiting: deque[T]) -> None:
         while not stop.is_set():
             try:
                 item = waiting.popleft()
@@ -72,8 +72,10 @@ def for_each(
 
     threads: list[threading.Thread] = []
     try:
-        threads.extend(start(drain) for _ in range(min(workers, len(items))))
-        for _ in items:
+        for items, workers in lanes:
+            worker = partial(drain, deque(items))
+            threads.extend(start(worker) for _ in range(min(workers, len(items))))
+        for _ in range(sum(len(items) for items, _ in lanes)):
             item, error = _next(outcomes)
             if error:
                 raise error

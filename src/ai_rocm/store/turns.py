@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 
 class Turns:
-    """A free place goes to the largest file that waits.
+    """A free place goes to the highest rank that waits, which is mostly a file's size.
 
     The largest file thus ends first, and its next step runs beside the others' work.
     Shared evenly, it would end last, and that step would come after all else.
@@ -29,8 +29,7 @@ class Turns:
             heapq.heappop(self._waiting)[-1].set()
 
     @contextmanager
-    def one_for(self, size: int | None) -> Iterator[None]:
-        rank = float("inf") if size is None else size  # AMD's files of unrecorded size are mostly large.
+    def one_for(self, rank: float) -> Iterator[None]:
         granted = threading.Event()
         with self._guard:
             heapq.heappush(self._waiting, (-rank, next(self._arrivals), granted))
