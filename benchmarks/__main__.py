@@ -12,6 +12,7 @@ from benchmarks.cpu_torch import daily_use, empty_cache, first_ever, warm_cache
 from benchmarks.projects import project_lock, project_run, project_scale
 from benchmarks.real_wheels import changing_torch, real_wheels, slow_line
 from benchmarks.rocm_shaped import large_wheels
+from benchmarks.since_first_release import since_first_release
 
 ALL = {
     each.__name__: each
@@ -24,6 +25,7 @@ ALL = {
         large_wheels,
         daily_use,
         hook_cost,
+        since_first_release,
         first_ever,
         project_lock,
         project_run,

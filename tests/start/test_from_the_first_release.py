@@ -1,33 +1,22 @@
 """Installing with release 0.1.0, from this repository's history, and then updating with this tree."""
 
-import io
-import subprocess
 import sys
-import tarfile
 
 import pytest
 
 from ai_rocm.locks import catalog
 from ai_rocm.locks.model import write_lock
 from ai_rocm.version import __version__
-from support.paths import CHECKOUT
+from support.first_release import unpack_first_release
 from support.small_locks import Shelf
 from support.updating_user import UpdatingUser
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="drives bash")]
-FIRST_RELEASE = "5ce813f"
 
 
 @pytest.fixture
 def first_release(tmp_path):
-    packed = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=CHECKOUT, capture_output=True)
-    assert packed.returncode == 0, (
-        f"This test needs the whole history (git fetch --unshallow): {packed.stderr}"
-    )
-    with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path / "first")
-    return tmp_path / "first" / "bootstrap.py"
+    return unpack_first_release(tmp_path / "first")
 
 
 def activated(user, prefix):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ai_rocm.progress import Progress, human_size
@@ -12,6 +13,7 @@ from ai_rocm.redact import mask
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress as Display
     from rich.progress import TaskID
 
 # Smaller files are done before anyone could read their line.
@@ -81,51 +83,72 @@ class Events(Progress):
 
 
 class Bars(Progress):
-    """A line for each step, and below it a bar for each large file under way."""
+    """A line for each step, and below it a bar for each large file under way.
+
+    No bar is made before it is needed: that would be a good part of a run with nothing to do.
+    """
 
     def __init__(self, console: Console, write: Callable[[str | None, str], None]) -> None:
         """`write` takes a style and a line, and prints on `console`."""
+        self._console, self._write = console, write
+        self._tasks: dict[str, TaskID] = {}
+        self._turn = threading.Lock()
+        self._live: Display | None = None
+        self._has_ended = False
+
+    @cached_property
+    def _downloads(self) -> Display:
         from rich import progress, table
 
-        self._write = write
         name = table.Column(no_wrap=True, overflow="crop", width=24)
-        self._bars = progress.Progress(
+        return progress.Progress(
             progress.TextColumn("  {task.description}", markup=False, table_column=name),
             # Short of the edge, or the ^C that a terminal echoes would wrap and leave the line behind.
-            progress.BarColumn(bar_width=max(5, min(40, console.width - _BESIDE_THE_BAR))),
+            progress.BarColumn(bar_width=max(5, min(40, self._console.width - _BESIDE_THE_BAR))),
             progress.DownloadColumn(),
             progress.TransferSpeedColumn(),
             progress.TimeRemainingColumn(compact=True),
-            console=console,
+            console=self._console,
             transient=True,
             redirect_stdout=False,
         )
-        self._portions = progress.Progress(
+
+    @cached_property
+    def _portions(self) -> Display:
+        from rich import progress
+
+        display = progress.Progress(
             progress.BarColumn(bar_width=20),
             progress.TimeElapsedColumn(),
             progress.TextColumn("{task.description}", markup=False),
-            console=console,
+            console=self._console,
             transient=True,
             redirect_stdout=False,
         )
-        self._portion = self._portions.add_task("", total=1)
-        self._tasks: dict[str, TaskID] = {}
-        self._turn = threading.Lock()
+        display.add_task("", total=1)
+        return display
+
+    def _show(self, display: Display) -> None:
+        """A terminal has room for one. After Ctrl-C, a late download must not hide the cursor again."""
+        if display is not self._live and not self._has_ended:
+            if self._live:
+                self._live.stop()
+            self._live = display
+            display.start()
 
     def __enter__(self) -> Bars:
-        self._bars.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._bars.stop()
-        self._portions.live.stop()
+        with self._turn:
+            self._has_ended = True
+            if self._live:
+                self._live.stop()
 
     def portion(self, text: str, done: float) -> None:
-        """Its bar takes the place of the downloads', since a terminal has room for one live display."""
-        self._portions.update(self._portion, description=text, completed=min(done, 0.99))
-        if not self._portions.live.is_started:
-            self._bars.stop()
-            self._portions.start()
+        with self._turn:
+            self._portions.update(self._portions.task_ids[0], description=text, completed=min(done, 0.99))
+            self._show(self._portions)
 
     def step(self, text: str) -> None:
         self._write(None, text)
@@ -137,14 +160,15 @@ class Bars(Progress):
         self.transfer_finished(filename)
         if size is None or size >= _WORTH_SHOWING:
             with self._turn:
-                self._tasks[filename] = self._bars.add_task(filename, total=size, completed=done)
+                self._tasks[filename] = self._downloads.add_task(filename, total=size, completed=done)
+                self._show(self._downloads)
 
     def transferred(self, filename: str, count: int) -> None:
         with self._turn:
             if filename in self._tasks:
-                self._bars.advance(self._tasks[filename], count)
+                self._downloads.advance(self._tasks[filename], count)
 
     def transfer_finished(self, filename: str) -> None:
         with self._turn:
             if filename in self._tasks:
-                self._bars.remove_task(self._tasks.pop(filename))
+                self._downloads.remove_task(self._tasks.pop(filename))
