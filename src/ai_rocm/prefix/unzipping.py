@@ -80,6 +80,7 @@ class _Wheel:
         self.stop = Stop()
 
     def _create(self, target: str) -> IO[bytes]:
+        self.stop.check()
         return create_file(target, executable=bool((self.members[target].external_attr >> 16) & 0o111))
 
     def _fill(self, file: IO[bytes], archive: IO[bytes], member: zipfile.ZipInfo) -> None:
@@ -93,9 +94,11 @@ class _Wheel:
     def extract_large(self, target: str, turn: AbstractContextManager[None]) -> None:
         """The hints may wait for the disk, so they stay outside the turn."""
         member = self.members[target]
-        with self._path.open("rb", buffering=0) as archive, self._create(target) as file:
-            page_cache.reserve(file, member.file_size)
-            with turn:
+        # Closed while it waits: Windows could not clear the folder away after a failure.
+        with self._create(target) as empty:
+            page_cache.reserve(empty, member.file_size)
+        with self._path.open("rb", buffering=0) as archive:
+            with turn, open(target, "r+b") as file:
                 self._fill(file, archive, member)
             page_cache.release(archive, member.header_offset, member.compress_size)
 
