@@ -10,7 +10,7 @@ from benchmarks.activation import hook_cost
 from benchmarks.bench import Bench
 from benchmarks.cpu_torch import daily_use, empty_cache, first_ever, warm_cache
 from benchmarks.projects import project_lock, project_run, project_scale
-from benchmarks.real_wheels import changing_torch, real_wheels, slow_line
+from benchmarks.real_wheels import changing_torch, real_wheels, slow_line, unhashed_wheels
 from benchmarks.rocm_shaped import large_wheels
 from benchmarks.since_first_release import since_first_release
 
@@ -20,6 +20,7 @@ ALL = {
         empty_cache,
         warm_cache,
         real_wheels,
+        unhashed_wheels,
         slow_line,
         changing_torch,
         large_wheels,

@@ -56,10 +56,14 @@ class _Shelf:
     def install(self, lock: Path, prefix: Path) -> Command:
         return self.bench.ours("--lock", lock, "--no-verify", "--prefix", prefix)
 
-    def ours(self, *, tensor: bool = True) -> float:
+    def ours(self, *, tensor: bool = True, hashed: bool = True) -> float:
         self.bench.empty_our_cache()
         prefix = self.bench.new("env")
-        commands = [self.install(self.lock_of(self.served(self.files)), prefix)]
+        packages = [
+            package if hashed or package.manager == "conda" else package._replace(sha256=None)
+            for package in self.served(self.files)
+        ]
+        commands = [self.install(self.lock_of(packages), prefix)]
         if tensor:
             commands.append(first_tensor(prefix))
         self._read_ahead()
@@ -106,6 +110,16 @@ def real_wheels(bench: Bench) -> Iterator[Row]:
     with shelf.server:
         times = bench.in_turn({"ai-rocm": shelf.ours, "uv": shelf.uv})
         yield against(f"{size} of real wheels to first tensor, empty cache", times, "uv", 1.1)
+
+
+def unhashed_wheels(bench: Bench) -> Iterator[Row]:
+    """Many of AMD's wheels have no hash on record, and are looked through before they are sealed."""
+    shelf = _Shelf(bench)
+    with shelf.server:
+        times = bench.in_turn({"unhashed": lambda: shelf.ours(hashed=False), "hashed": shelf.ours})
+    yield Row(
+        "The same wheels with no hash", f"{ratio(times, 'unhashed', 'hashed'):.2f} x ({medians(times)})"
+    )
 
 
 def slow_line(bench: Bench) -> Iterator[Row]:

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from ai_rocm.errors import AiRocmError
+from ai_rocm.prefix.unpacked import Unpacked
 from ai_rocm.processes import run_uv, uv_environment
 from ai_rocm.store.store import Store
 from support.store_kit import served
@@ -52,6 +53,8 @@ UNSOUND = {
     "a file twice": repacked(added=[("demo.py", "other")]),
     "a file outside": repacked(added=[("../demo.py", "")]),
     "unknown data": repacked(added=[("demo-1.0.data/odd/x", "")]),
+    "a header of another name": repacked().replace(b"demo.py", b"omed.py", 1),
+    "a wrong checksum": repacked(compression=zipfile.ZIP_STORED).replace(b"print()", b"crash()"),
     "lzma": repacked(compression=zipfile.ZIP_LZMA),
 }
 
@@ -65,9 +68,28 @@ def test_what_is_sealed_uv_installs(server, tmp_path, case):
     assert (tmp_path / "site" / "demo.py").read_text() == "print()"
 
 
+@pytest.mark.parametrize("is_installed", [False, True])
 @pytest.mark.parametrize("case", UNSOUND)
-def test_what_an_installer_may_refuse_is_not_sealed(server, case):
+def test_what_an_installer_may_refuse_is_not_sealed(server, tmp_path, case, is_installed):
     package = served(server, DEMO._replace(data=UNSOUND[case]), hashed=False)
+    try_unpacking = Unpacked(tmp_path / "unpacked").try_ensure if is_installed else None
     with pytest.raises(AiRocmError, match="not a sound package"):
-        Store().fetch([package])
+        Store().fetch([package], try_unpacking=try_unpacking)
+    assert not list(tmp_path.glob("unpacked/*/*"))
     assert Store().fetch([served(server, DEMO, hashed=False)])[package.filename].package.sha256 == DEMO.sha256
+
+
+def test_a_wheel_that_unpacks_is_sealed_and_not_inflated_again(server, tmp_path, monkeypatch):
+    monkeypatch.delattr(zipfile.ZipFile, "testzip")
+    package, unpacked = served(server, DEMO, hashed=False), Unpacked(tmp_path / "unpacked")
+    sealed = Store().fetch([package], try_unpacking=unpacked.try_ensure)[package.filename].package
+    assert Store().cache.with_seal(package).sha256 == DEMO.sha256
+    assert unpacked.is_sound(sealed)
+    assert (unpacked.path(sealed) / "demo.py").read_text() == "print()"
+
+
+def test_a_sound_wheel_is_kept_where_there_is_no_room_to_unpack_it(server, tmp_path):
+    (tmp_path / "unpacked").write_text("No folder can be made here.")
+    package = served(server, DEMO, hashed=False)
+    Store().fetch([package], try_unpacking=Unpacked(tmp_path / "unpacked").try_ensure)
+    assert not Store().missing([package])

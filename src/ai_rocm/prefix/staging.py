@@ -78,7 +78,13 @@ class Stage:
                 linking.add(stored)
                 linking.link_early()
 
-        return fetched | self._store.fetch(wanted, progress=self._progress, on_ready=unpack, then=link)
+        return fetched | self._store.fetch(
+            wanted,
+            progress=self._progress,
+            try_unpacking=self._unpacked.try_ensure,
+            on_ready=unpack,
+            then=link,
+        )
 
     def add_packages(self, damaged: Collection[Key] = ()) -> None:
         linking = Linking(self.target, self.lock, self._changes.fresh, self._store, self._unpacked)

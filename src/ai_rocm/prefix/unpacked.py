@@ -101,6 +101,14 @@ class Unpacked:
         if not self.is_sound(package):
             self.unpack(package, archive)
 
+    def try_ensure(self, package: Package, archive: Path) -> bool:
+        """A failure may be the disk's, and so says nothing about the archive."""
+        try:
+            self.ensure(package, archive)
+        except (AiRocmError, OSError):
+            return False
+        return True
+
     def unpack(self, package: Package, archive: Path) -> None:
         folder = self.path(package)
         self.evict(package)

@@ -10,6 +10,7 @@ import re
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Callable
 from email.parser import HeaderParser
 from pathlib import Path
 
@@ -94,8 +95,13 @@ def _check_zip(path: Path, archive: zipfile.ZipFile) -> None:
             raise ValueError(f"{member.filename} is in it twice")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError(f"{member.filename} is compressed in an unusual way")
-    if damaged := archive.testzip():
-        raise ValueError(f"{damaged} in it is damaged")
+        archive.open(member).close()  # This holds its own header against the listing.
+
+
+def _check_checksums(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if damaged := archive.testzip():
+            raise ValueError(f"{damaged} in it is damaged")
 
 
 def _check_wheel(wheel: zipfile.ZipFile, package: Package) -> None:
@@ -146,15 +152,21 @@ def _identity(path: Path, package: Package) -> tuple[str, str]:
         return name, version
 
 
-def flaw(path: Path, package: Package) -> str | None:
-    """Why a file that no hash vouches for cannot be this package, or None if it can."""
+def flaw(path: Path, package: Package, unpacks: Callable[[], bool] = lambda: False) -> str | None:
+    """Why a file that no hash vouches for cannot be this package, or None if it can.
+
+    Unpacking a wheel tests its checksums too. So if `unpacks` says that it has, they are not tested here.
+    """
     try:
         name, version = _identity(path, package)
+        if (normalize(name), canonicalize_version(version)) != (
+            normalize(package.name),
+            canonicalize_version(package.version),
+        ):
+            return f"it holds {name} {version}, not {package.name} {package.version}"
+        is_tar = package.is_sdist or package.filename.endswith(".tar.bz2")  # and so was read to its end
+        if not is_tar and not (package.manager == "pip" and unpacks()):
+            _check_checksums(path)
     except BROKEN_ARCHIVE as error:
         return f"it is not a whole archive of its kind: {error}"
-    if (normalize(name), canonicalize_version(version)) != (
-        normalize(package.name),
-        canonicalize_version(package.version),
-    ):
-        return f"it holds {name} {version}, not {package.name} {package.version}"
     return None

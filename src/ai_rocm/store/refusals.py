@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ai_rocm.errors import AiRocmError
@@ -14,6 +14,9 @@ from ai_rocm.store.cache import Digest
 
 _ROCM_IN_VERSION = re.compile(r"\+.*rocm(\d+\.\d+\.\d+)")
 _DEVICE_WHEEL = re.compile(r"(?:rocm-sdk|amd-torchvision)-device-(gfx\w+)")
+
+# Gets a package, with the hash that it would be sealed with, and its file. True if it has unpacked it.
+TryUnpacking = Callable[[Package, Path], bool]
 
 
 class WrongFile(AiRocmError):
@@ -47,12 +50,23 @@ def _web_page(path: Path) -> list[str]:
     return ["What arrived is a web page, such as a proxy's or a hotel network's."] if looks_like else []
 
 
-def check(path: Path, digest: Digest, package: Package, place: str, companions: Sequence[Package]) -> None:
+def check(
+    path: Path,
+    digest: Digest,
+    package: Package,
+    place: str,
+    companions: Sequence[Package],
+    try_unpacking: TryUnpacking | None = None,
+) -> None:
     """Raises unless the file at `path`, which came from `place`, is the package."""
     if package.sha256 is None:
         from ai_rocm.store.archives import flaw
 
-        if problem := flaw(path, package):
+        def unpacks() -> bool:
+            received = package._replace(sha256=digest.sha256, size=digest.size)
+            return try_unpacking is not None and try_unpacking(received, path)
+
+        if problem := flaw(path, package, unpacks):
             raise WrongFile(
                 f"{package.filename} is not a sound package, and was not installed",
                 evidence=[mask(f"from {place}"), problem, *_web_page(path)],

@@ -45,12 +45,14 @@ class Remote:
         with path.open("rb") as source:
             return copy_stream(source, staged, check, lambda _: self._stop.check())
 
-    def _from_any(self, urls: Iterable[str], package: Package, staged: Path) -> Digest:
+    def _from_any(
+        self, urls: Iterable[str], package: Package, staged: Path, try_unpacking: refusals.TryUnpacking | None
+    ) -> Digest:
         failures: list[AiRocmError] = []
         for url in urls:
 
             def check(digest: Digest, url: str = url) -> None:
-                refusals.check(staged, digest, package, url, self._companions)
+                refusals.check(staged, digest, package, url, self._companions, try_unpacking)
 
             try:
                 return self.from_address(url, package, staged, check)
@@ -59,13 +61,15 @@ class Remote:
                 failures.append(error)
         raise next((error for error in failures if isinstance(error, refusals.WrongFile)), failures[0])
 
-    def get(self, package: Package, staged: Path) -> Digest:
+    def get(
+        self, package: Package, staged: Path, try_unpacking: refusals.TryUnpacking | None = None
+    ) -> Digest:
         try:
-            return self._from_any(self._sources.candidates(package), package, staged)
+            return self._from_any(self._sources.candidates(package), package, staged, try_unpacking)
         except Unavailable as error:
             if package.source != "amd" or not error.absent:
                 raise
-            return self._from_any(self._look_up(package, error), package, staged)
+            return self._from_any(self._look_up(package, error), package, staged, try_unpacking)
 
     def _look_up(self, package: Package, failure: Unavailable) -> list[str]:
         """Our record of the address may be wrong, or AMD may have moved the file: ask its index."""

@@ -76,16 +76,18 @@ class Store:
         packages: Iterable[Package],
         *,
         progress: Progress = SILENT,
+        try_unpacking: refusals.TryUnpacking | None = None,
         on_ready: Callable[[Stored], object] = lambda _: None,
         then: Callable[[Stored], object] = lambda _: None,
     ) -> dict[str, Stored]:
         """Every file, verified, by its name.
 
         `on_ready` gets each one at once, on a worker's thread, and `then` after that, on the caller's.
+        A wheel with no hash on record goes to `try_unpacking` before it is sealed, so that it is read once.
         """
         wanted = list({package.filename: package for package in packages}.values())
         with self.in_use(progress):
-            return _Fetch(self, wanted, progress, on_ready).run(then)
+            return _Fetch(self, wanted, progress, try_unpacking, on_ready).run(then)
 
     def add(self, path: Path, package: Package) -> Stored:
         """Copy a file into the cache as `package`. A built one with no hash replaces any earlier build."""
@@ -121,9 +123,11 @@ class _Fetch:
         store: Store,
         packages: list[Package],
         progress: Progress,
+        try_unpacking: refusals.TryUnpacking | None,
         on_ready: Callable[[Stored], object],
     ) -> None:
-        self._store, self._packages, self._progress, self._on_ready = store, packages, progress, on_ready
+        self._store, self._packages, self._progress = store, packages, progress
+        self._try_unpacking, self._on_ready = try_unpacking, on_ready
         self._cache = store.cache
         self._fetched: dict[str, Stored] = {}
         self._stop = Stop()
@@ -230,4 +234,4 @@ class _Fetch:
                 return self._copy(source, packed, check)
         if self._store.offline:
             return None
-        return self._admit(staged, package, self._remote().get(package, staged))
+        return self._admit(staged, package, self._remote().get(package, staged, self._try_unpacking))
