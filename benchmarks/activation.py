@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Iterator
+from pathlib import Path
 
 from ai_rocm.environment.model import Environment
 from ai_rocm.locks import catalog
@@ -14,10 +15,16 @@ from benchmarks.bench import Bench, Row, against
 _ACTIVATE = '. "$0/etc/profile.d/conda.sh"; conda activate "$1"; test "${MIOPEN_SEARCH_CUTOFF-0}" = "$2"'
 
 
-def hook_cost(bench: Bench) -> Iterator[Row]:
+def bare_rocm_lock(bench: Bench) -> Path:
+    """Only a Python, since the hooks need no more."""
     lock = bench.new("locks") / "lock.json"
     python = catalog.tools_lock("linux-64").managed_by("conda")
     write_lock(lock, Lock("linux-64", "rocm", python, rocm=catalog.default_release(), gfx=("gfx1100",)))
+    return lock
+
+
+def hook_cost(bench: Bench) -> Iterator[Row]:
+    lock = bare_rocm_lock(bench)
     hooked, bare = bench.new("env"), bench.new("env")
     for prefix in (hooked, bare):
         bench.seconds(bench.ours("--lock", lock, "--no-verify", "--prefix", prefix))

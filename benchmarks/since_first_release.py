@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from ai_rocm.locks import catalog
-from ai_rocm.locks.model import Lock, write_lock
+from benchmarks.activation import bare_rocm_lock
 from benchmarks.bench import Bench, Command, Row, against
 from benchmarks.cpu_torch import CPU
 from support.first_release import COMMIT, unpack_first_release
@@ -35,9 +34,7 @@ def _on_a_terminal(bench: Bench, command: Command, home: Path) -> float:
 
 
 def since_first_release(bench: Bench) -> Iterator[Row]:
-    lock = bench.new("locks") / "lock.json"
-    python = catalog.tools_lock("linux-64").managed_by("conda")
-    write_lock(lock, Lock("linux-64", "rocm", python, rocm=catalog.default_release(), gfx=("gfx1100",)))
+    lock = bare_rocm_lock(bench)
     bootstraps = {"ai-rocm": bench.ours()[1], COMMIT: unpack_first_release(bench.new("first"))}
     homes = {name: bench.new("home") for name in bootstraps}
     again: dict[str, Command] = {}

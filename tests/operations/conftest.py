@@ -30,10 +30,10 @@ def prefix(tmp_path):
 
 @pytest.fixture
 def plan_for(shelf, prefix):
-    def plan_for(*packages, into=prefix):
+    def plan_for(*packages, into=prefix, offline=True):
         lock = shelf.lock(*packages)
         request = Request(lock, selection_for_lock(lock, Machine(lock.platform), ""), Whereabouts(into))
-        return plan(request, Options(offline=True, find_links=tuple(shelf.folders), verify=False))
+        return plan(request, Options(offline=offline, find_links=tuple(shelf.folders), verify=False))
 
     return plan_for
 

@@ -13,8 +13,9 @@ from ai_rocm.environment import journal
 from ai_rocm.environment.model import Environment
 from ai_rocm.errors import AiRocmError
 from ai_rocm.layout import home, python_in, site_packages_in
-from ai_rocm.locks.model import write_lock
+from ai_rocm.locks.model import read_lock, write_lock
 from ai_rocm.prefix.unpacked import Unpacked
+from support.file_server import FileServer
 from support.results import run
 
 pytestmark = pytest.mark.network
@@ -139,6 +140,17 @@ def test_py_rattler_takes_what_we_unpacked_and_never_opens_the_archive(shelf, sy
     sync_to(package, into=tmp_path / "next")
     unpacked = Unpacked(home() / "cache" / "unpacked").path(package)
     assert (tmp_path / "next" / "share" / "contract.txt").samefile(unpacked / "share" / "contract.txt")
+
+
+def test_a_wheel_with_no_hash_is_inflated_only_to_install_it(shelf, prefix, sync_to, monkeypatch):
+    monkeypatch.delattr(zipfile.ZipFile, "testzip")
+    package = shelf.wheel("demo")
+    with FileServer({f"/{package.filename}": shelf.folder / package.filename}) as server:
+        sync_to(
+            package._replace(sha256=None, source="url", url=f"{server.url}/{package.filename}"), offline=False
+        )
+    installed = read_lock(Environment.at(prefix).lock_path).managed_by("pip")
+    assert [each.sha256 for each in installed] == [package.sha256]
 
 
 def test_a_change_needs_only_the_files_that_change(shelf, prefix, sync_to):
