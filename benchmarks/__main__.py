@@ -41,10 +41,17 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="each of empty_cache takes 11 GB of disk")
     parser.add_argument("--folder", type=Path, help="on the disk to measure (default: the temporary folder)")
     args = parser.parse_args()
+    if args.rounds < 1:
+        parser.error(f"--rounds must be 1 or more, not {args.rounds}")
+    if args.folder:
+        try:
+            args.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            parser.error(f"cannot make the folder {args.folder}: {error.strerror}")
     print("| Work | Measured | Target | Met |\n|---|---|---|---|")
     for name in args.only or ALL:
         with tempfile.TemporaryDirectory(prefix="ai-rocm-bench-", dir=args.folder) as folder:
-            bench = Bench(Path(folder), args.rounds)
+            bench = Bench(Path(folder).resolve(), args.rounds)
             bench.seconds(bench.ours("detect"))  # Gets our tools, as the peers are installed already.
             for row in ALL[name](bench):
                 met = {None: "", True: "yes", False: "**no**"}[row.met]

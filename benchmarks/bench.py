@@ -88,9 +88,12 @@ class Bench:
         return times
 
 
+def _ratio_by_round(times: Mapping[str, list[float]], first: str, second: str) -> list[float]:
+    return [a / b for a, b in zip(times[first], times[second], strict=True)]
+
+
 def ratio(times: Mapping[str, list[float]], first: str, second: str) -> float:
-    """The median of each round's ratio."""
-    return statistics.median(a / b for a, b in zip(times[first], times[second], strict=True))
+    return statistics.median(_ratio_by_round(times, first, second))
 
 
 def medians(times: Mapping[str, list[float]]) -> str:
@@ -105,4 +108,8 @@ def against(
 ) -> Row:
     found = ratio(times, ours, peer)
     pair = medians({name: times[name] for name in (ours, peer)})
-    return Row(work, f"{found:.2f} x ({pair})", f"at most {limit:g} x", found <= limit)
+    # A median that meets the limit may be luck, which only the single rounds show.
+    rounds = _ratio_by_round(times, ours, peer)
+    within = sum(each <= limit for each in rounds)
+    spread = f"{min(rounds):.2f} to {max(rounds):.2f}, and within the target in {within} of {len(rounds)}"
+    return Row(work, f"{found:.2f} x ({pair}); by round {spread}", f"at most {limit:g} x", found <= limit)
